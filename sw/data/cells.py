@@ -1,0 +1,51 @@
+"""What a cell's text means: a number, a missing value or a category. Importing this loads polars."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "nil", "?", "-", "--", ".")
+MISSING += ("\\n", "\N{EN DASH}", "\N{EM DASH}")
+_TRUTH = {"true": "1", "false": "0"}
+
+
+def text(cells: Sequence[str | None] | pl.Series) -> pl.Series:
+    """Cells without their outer spaces, in one Unicode form, and null where empty."""
+    column = pl.Series(cells, dtype=pl.String).str.strip_chars()
+    return column.str.normalize("NFC").replace("", None)
+
+
+def plain(column: pl.Series) -> np.ndarray | pl.Series:
+    """A polars column of any type, as floats or as text."""
+    if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
+        return column.cast(pl.Float64).to_numpy()
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
+        return text([None if cell is None else str(cell) for cell in column.to_list()])
+    return text(column.cast(pl.String))
+
+
+def parse(column: pl.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's number or NaN, and which cells are words: neither a number nor missing."""
+    values = column.cast(pl.Float64, strict=False)
+    if values.null_count() == column.null_count():
+        return values.to_numpy(), np.zeros(len(column), bool)
+    lower = column.str.strip_chars().str.to_lowercase()
+    lower = lower.str.replace("\N{MINUS SIGN}", "-", literal=True).replace(_TRUTH)
+    values = lower.cast(pl.Float64, strict=False)
+    words = values.is_null() & ~lower.is_in(MISSING).fill_null(True)
+    return values.to_numpy(), words.to_numpy()
+
+
+def category_numbers(column: np.ndarray | pl.Series, categories: Sequence[str]) -> np.ndarray:
+    """Each cell's position in `categories`: NaN if it is missing, and -1 if it is new.
+
+    A cell that matches none as written may match one in another case.
+    """
+    if isinstance(column, np.ndarray):
+        column = text([None if np.isnan(value) else f"{value:.15g}" for value in column.tolist()])
+    exact = {name: float(n) for n, name in enumerate(categories)}
+    loose = dict.fromkeys(MISSING, np.nan) | {name.casefold(): n for name, n in exact.items()}
+    seen = column.drop_nulls().unique().to_list()
+    meaning = [exact.get(cell, loose.get(cell.casefold(), -1.0)) for cell in seen]
+    return column.replace_strict(seen, meaning, default=None, return_dtype=pl.Float64).to_numpy()

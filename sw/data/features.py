@@ -1,0 +1,93 @@
+"""Deciding which of a training table's columns are features, and which of those are numbers."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from sw.data.limits import check_limit
+from sw.data.remarks import named, quoted
+from sw.data.table import Column, Table, find
+from sw.errors import UserError
+from sw.progress import say
+
+_INDEX = re.compile(r"|unnamed: \d+|__index_level_\d+__", re.IGNORECASE)
+_ID = re.compile(
+    r"(?i:(.*[\W_])?(id|uuid)|id[\W_].*|#|№|nr?\.?|no\.?|idx|index|(row|sample)[\W_]?id"
+    r"|(row|record|serial)[\W_]?(n[or]\.?|num|number|names?)?)|.*[a-z]I[dD]"
+)
+_DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?)([ T]\d\d?:.*)?$"
+
+
+def settle(table: Table) -> Table:
+    """`table` without its row numbers and IDs, and with text only where it names categories."""
+    if table.settled:
+        return table
+    table = replace(table, columns=tuple(_typed(table, n) for n in range(len(table.columns))))
+    kept = []
+    for n, name in enumerate(table.names):
+        if reason := _useless(table, n):
+            say(f"left out column {quoted(name)}: {reason}")
+        else:
+            kept.append(n)
+    if not kept:
+        raise UserError(
+            f"{table.where} has no column to learn from",
+            "give it a column of numbers or categories beside the label",
+        )
+    table = table.select(kept)
+    find(table.names, table.names, table.where)
+    for name, column in zip(table.names, table.columns, strict=True):
+        if not isinstance(column, np.ndarray):
+            check_limit("categories", column.drop_nulls().n_unique(), f"column {quoted(name)}")
+    return replace(table, settled=True)
+
+
+def _typed(table: Table, position: int) -> Column:
+    """Numbers if the column holds no word. Words among numbers must be as regular as categories."""
+    column, name = table.columns[position], table.names[position]
+    if isinstance(column, np.ndarray):
+        return column
+    from sw.data.cells import parse
+
+    values, is_word = parse(column)
+    if not is_word.any():
+        return values
+    numbers, words = values[~np.isnan(values)], column.filter(is_word)
+    distinct = len(np.unique(numbers))
+    if table.schema.header and _ID.fullmatch(name) and column.n_unique() > 0.9 * len(column):
+        return column
+    if len(words) > len(numbers) and distinct <= max(words.n_unique(), 2):
+        quantities = words.str.contains(r"^[-+$€£(]*\d[\d.,' ]*\s?[%$€£)]$|^[-+]?[$€£]\s?\d")
+        quantities |= words.str.contains(r"^[-+]?\d+[.,]\d+ ?[^\d.,/-]*$")
+        if quantities.sum() <= len(words) / 2 or words.n_unique() <= 3:
+            return column
+    elif distinct <= 10 and words.unique_counts().to_numpy().min() >= max(10, len(column) / 10):
+        say(f"column {quoted(name)} is read as categories: it has {named(words.unique().sort())}")
+        return column
+    raise table.not_a_number(position, int(is_word.argmax()))
+
+
+def _useless(table: Table, position: int) -> str | None:
+    """Why nothing can be learnt from a column, if that is so."""
+    column, name, rows = table.columns[position], table.names[position], len(table)
+    if table.schema.header and _INDEX.fullmatch(name):
+        return "it has no name, like a saved index"
+    called_id = table.schema.header and _ID.fullmatch(name)
+    if not isinstance(column, np.ndarray):
+        present = column.drop_nulls()
+        if present.str.contains(_DATE).all():
+            return "it holds dates"
+        if present.n_unique() > 0.9 * len(present) and (called_id or len(present) >= 20):
+            return "nearly every row has its own text, like an ID"
+        return None
+    if np.isnan(column).all():
+        return "it is empty"
+    first = table.schema.source[0] == name
+    if len(table.columns) == 1 or not (called_id or first) or (column != column.round()).any():
+        return None
+    distinct = len(np.unique(column))
+    if called_id and distinct > 0.9 * rows:
+        return "it is an ID"
+    counts = distinct == rows == np.ptp(column) + 1 and column.min() in (0, 1)
+    return "it numbers the rows" if counts and rows >= 10 else None

@@ -1,0 +1,99 @@
+"""Labels: from the user's own to class numbers."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from sw.data.limits import check_limit
+from sw.data.remarks import listed, named, quoted
+from sw.errors import UserError
+from sw.progress import say
+
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_WHICH = "name the column of classes with --label"
+
+
+def label_array(y: Any) -> np.ndarray:
+    """Labels as a flat array of numbers, truth values or text."""
+    array = np.asarray(y, object) if isinstance(y, list | tuple) else np.asarray(y)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise UserError(
+            f"the labels have shape {array.shape}",
+            "give one label a sample; for one-hot rows, that is y.argmax(axis=1)",
+        )
+    if array.dtype.kind in "OT":
+        items = array.tolist()
+        kinds = set(map(type, items))
+        if all(issubclass(kind, str) for kind in kinds):
+            return array.astype(object)
+        _refuse_missing([item is None or str(item) in ("nan", "<NA>") for item in items])
+        array = np.array(items)
+        if array.ndim != 1:
+            return label_array(array)
+        if array.dtype.kind == "O" or any(issubclass(kind, str) for kind in kinds):
+            raise UserError(
+                f"the labels are of type {named(sorted(kind.__name__ for kind in kinds))}",
+                "make them all numbers or all text",
+            )
+    if array.dtype.kind == "f":
+        _refuse_missing(~np.isfinite(array))
+    return array
+
+
+def classes_of(y: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct labels, sorted and in the user's type, and each sample's index into them."""
+    array = label_array(y)
+    if array.dtype.kind == "O":  # sorting a million Python strings is slow
+        items = array.tolist()
+        number = {label: n for n, label in enumerate(sorted(set(items), key=_order))}
+        labels = np.array(list(number), object)
+        classes = np.fromiter(map(number.__getitem__, items), np.int64, len(items))
+    else:
+        labels, classes = np.unique(array, return_inverse=True)
+    if len(labels) < 2:
+        raise UserError(
+            f"the data has only one class, {quoted(labels[0])}" if len(labels) else "no labels",
+            f"give samples of two classes or more, or {_WHICH}",
+        )
+    counts = np.bincount(classes)
+    _refuse_continuous(labels, counts)
+    check_limit("classes", len(labels))
+    if len(tiny := np.flatnonzero(counts <= 2)):
+        few = listed((f"{quoted(labels[n])} ({counts[n]})" for n in tiny), len(tiny))
+        say(f"classes with too few rows to learn well or to measure: {few}")
+    return labels, classes.astype(np.int64, copy=False)
+
+
+def _order(label: str) -> tuple[float, str]:
+    """Text sorts as text, but numbers written as text sort by value: 2 comes before 10."""
+    return (float(label.replace(",", ".")) if _NUMBER.fullmatch(label) else np.inf, label)
+
+
+def _refuse_missing(missing: Any) -> None:
+    if len(rows := np.flatnonzero(missing) + 1):
+        raise UserError(
+            f"no label in row {listed(rows, len(rows))}", "label those rows, or leave them out"
+        )
+
+
+def _refuse_continuous(labels: np.ndarray, counts: np.ndarray) -> None:
+    """Classes repeat. Measurements seldom do, and fractions have to be few to count as classes."""
+    values = np.array([_order(str(label))[0] for label in labels[:2000]])
+    numeric = np.isfinite(values).mean() > 0.9
+    fractions = numeric and (values != values.round()).any()
+    rows, singles = counts.sum(), np.mean(counts == 1)
+    if fractions:
+        continuous = len(labels) > 20 or (len(labels) > 5 and np.mean(counts <= 2) > 0.3)
+        continuous |= len(labels) > 2 and singles > 0.5
+    else:
+        continuous = len(labels) > 10 and singles > 0.5 and len(labels) > rows / 2
+        continuous |= numeric and len(labels) > 30 and np.mean(counts <= 2) > 0.3
+    if continuous:
+        raise UserError(
+            f"the labels look {'continuous' if numeric else 'like IDs'}: "
+            f"{len(labels):,} different values in {rows:,} rows, such as {named(labels[:3])}",
+            f"{_WHICH}, or group the values into classes",
+        )
