@@ -10,7 +10,7 @@ PATIENCE = 5000
 
 # Outputs are caught at the clock's rising edge, so the bench only has to wake at the falling one.
 _WRAPPER = """
-module bench (input clk, input rst, input [1:0] control, input [{word}-1:0] word,
+module boxgate_bench (input clk, input rst, input [1:0] control, input [{word}-1:0] word,
               output reg [3:0] flags, output reg [{result}-1:0] result,
               output reg [{score}-1:0] score);
   wire in_valid = control[1], out_ready = control[0];
@@ -60,7 +60,7 @@ def run_stream(
     )
     return run_bench(
         [verilog, wrapper],
-        "bench",
+        "boxgate_bench",
         "sim.benches.stream",
         traffic,
         simulator=simulator,
