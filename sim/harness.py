@@ -4,6 +4,7 @@ import os
 import pickle
 import shutil
 import sys
+import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,10 +14,10 @@ from cocotb_tools import config
 from cocotb_tools.check_results import get_results
 from find_libpython import find_libpython
 
+from boards.install import Conda
 from sim import compilers
 from sim.benches.job import JOB, OUTCOME
 from sim.compilers import SimulationError, Source
-from sw.errors import UserError
 from sw.files import atomic
 
 Simulator = Literal["auto", "icarus", "verilator"]
@@ -78,16 +79,11 @@ def _library_path() -> str:
 
 
 def _environment(top: str, bench: str, seed: int) -> dict[str, str]:
-    libpython = find_libpython()
-    if libpython is None:
-        raise UserError(
-            "cocotb needs Python's shared library, and this Python has none",
-            f"on Debian or Ubuntu: sudo apt install libpython3.{sys.version_info.minor}",
-        )
+    python, library, path = _embedded_python()
     return {
-        "GPI_USERS": f"{libpython};{config.pygpi_entry_point()}",
-        "PYGPI_PYTHON_BIN": sys.executable,
-        "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
+        "GPI_USERS": f"{library};{config.pygpi_entry_point()}",
+        "PYGPI_PYTHON_BIN": python,
+        "PYTHONPATH": os.pathsep.join(map(os.path.abspath, path)),
         "TOPLEVEL_LANG": "verilog",
         "COCOTB_TOPLEVEL": top,
         "COCOTB_TEST_MODULES": bench,
@@ -95,3 +91,18 @@ def _environment(top: str, bench: str, seed: int) -> dict[str, str]:
         "COCOTB_RESULTS_FILE": "results.xml",
         "COCOTB_REWRITE_ASSERTION_FILES": "",
     }
+
+
+def _embedded_python() -> tuple[str, str, list[str]]:
+    """The program, shared library and module path of the Python that runs inside a simulator.
+
+    Debian's python3 comes without its shared library. Then one of the same version is installed
+    with the tools, and imports our packages but its own standard library.
+    """
+    if library := find_libpython():
+        return sys.executable, library, sys.path
+    version = sysconfig.get_python_version()
+    folder = Conda("python", "a Python for cocotb", (f"python {version}.*",)).install()
+    standard = Path(sysconfig.get_path("stdlib"))
+    path = [entry for entry in sys.path if Path(entry) not in (standard, standard / "lib-dynload")]
+    return str(folder / "bin/python"), str(folder / f"lib/libpython{version}.so"), path

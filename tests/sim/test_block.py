@@ -56,3 +56,9 @@ def test_waves_show_the_blocks_signals(doubler, tmp_path):
     waves = tmp_path / "é s" / "waves.vcd"
     run_block(doubler, "doubler", WORDS, 100, waves=waves)
     assert "o__payload" in waves.read_text()
+
+
+@pytest.mark.slow
+def test_a_python_without_its_shared_library_can_simulate(doubler, monkeypatch):
+    monkeypatch.setattr("sim.harness.find_libpython", lambda: None)
+    assert run_block(doubler, "doubler", [21], 1) == ([42], 2)
