@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from sw.errors import UserError
 from sw.model.tensor import Ints
 
 UNKNOWN = -1
@@ -19,20 +18,6 @@ def accuracy(truth: Ints, answers: Ints) -> float:
 def balanced_accuracy(truth: Ints, answers: Ints) -> float:
     """The mean recall of the classes that `truth` has, in percent."""
     return float(np.mean([accuracy(truth[truth == c], answers[truth == c]) for c in set(truth)]))
-
-
-def class_numbers(labels: np.ndarray, y: Any) -> Ints:
-    """Where each of `y` stands in `labels`. Labels match by value, or else as text."""
-    known = {str(label): n for n, label in enumerate(labels.tolist())}
-    known |= {label: n for n, label in enumerate(labels.tolist())}
-    given = np.ravel(y).tolist()
-    numbers = np.array([known.get(v, known.get(str(v), UNKNOWN)) for v in given], np.int64)
-    if (numbers == UNKNOWN).all():
-        raise UserError(
-            f"none of these labels is one of the model's: {given[:3]} against {labels[:3].tolist()}",
-            "name the right label column with --label",
-        )
-    return numbers
 
 
 def measure(
