@@ -1,0 +1,85 @@
+"""Runs inside nextpnr's own Python, which has only the standard library.
+
+It reads floorplan.json, then packs, places and routes, and writes layout.json.
+"""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+LUT_PINS = [f"A{number}" for number in range(1, 7)]
+CASCADE_INPUT = re.compile(r"[ABP]CIN\[\d+\]|CARRYCASCIN|MULTSIGNIN")
+TILE_LUT_PIN = re.compile(r"/CLBL[LM]_[LM]+_[A-D]([1-6])$")
+
+
+def nets_of(cell: Any) -> dict[str, str]:
+    return {name: port.net.name for name, port in cell.ports if port.net is not None}
+
+
+def pack(ctx: Any, floorplan: dict[str, str], locked: Any) -> None:
+    """Pack, and lock the DSPs to their sites.
+
+    The packer would make each cascade a rigid cluster, which cannot start on a tile's upper DSP or
+    cross a clock row. So cascades are hidden from it.
+    """
+    hidden = [
+        (nets[port], name, port)
+        for name in floorplan
+        for nets in [nets_of(ctx.cells[name])]
+        for port in nets
+        if CASCADE_INPUT.fullmatch(port) and ctx.nets[nets[port]].driver.cell.type == "DSP48E1"
+    ]
+    for _, name, port in hidden:
+        ctx.disconnectPort(name, port)
+    if not ctx.pack():
+        raise RuntimeError("ERROR: packing failed")
+    for net, name, port in hidden:
+        ctx.connectPort(net, name, re.sub(r"[\[\]]", "", port))
+    for name, site in floorplan.items():
+        ctx.bindBel(site, ctx.cells[name], locked)
+
+
+def physical_pin(ctx: Any, cell: Any, port: str, net: str) -> int:
+    """Follow a LUT input's route back to the pin, 1 to 6, by which it enters the slice."""
+    wires = ctx.nets[net].wires
+    wire = ctx.getBelPinWire(cell.bel, port)
+    while not (found := TILE_LUT_PIN.search(wire)):
+        wire = ctx.getPipSrcWire(wires[wire].pip)
+    return int(found[1])
+
+
+def run(ctx: Any, locked: Any) -> None:
+    pack(ctx, json.loads(Path("floorplan.json").read_text()), locked)
+    luts = {name: ctx.cells[name] for name, cell in ctx.cells if cell.type == "SLICE_LUTX"}
+    logical = {name: nets_of(cell) for name, cell in luts.items()}
+    if not ctx.place():
+        raise RuntimeError("ERROR: placement failed")
+    placed = {name: nets_of(cell) for name, cell in luts.items()}
+    if not ctx.route():
+        raise RuntimeError("ERROR: routing failed")
+
+    # nextpnr now moves the LUTs' ports to the pins that the router chose, but not the routes' ends,
+    # so its SDF would hold an estimate for each. With the ports put back it holds routed delays.
+    for name, cell in luts.items():
+        for port in nets_of(cell).keys() & LUT_PINS:
+            ctx.disconnectPort(name, port)
+        for port in LUT_PINS:
+            if port in placed[name]:
+                ctx.connectPort(placed[name][port], name, port)
+
+    layout = {}
+    for name, cell in ctx.cells:
+        layout[name] = entry = {"type": cell.type, "bel": cell.bel, "nets": nets_of(cell)}
+        if name in luts:
+            inputs = {port: net for port, net in placed[name].items() if port in LUT_PINS}
+            pins = {net: physical_pin(ctx, cell, port, net) for port, net in inputs.items()}
+            entry["pins"] = [
+                pins[logical[name][port]] for port in LUT_PINS if port in logical[name]
+            ]
+            entry["init"] = int(cell.params["INIT"], 2)
+    Path("layout.json").write_text(json.dumps(layout))
+
+
+if __name__ == "__main__":
+    run(globals()["ctx"], globals()["STRENGTH_LOCKED"])
