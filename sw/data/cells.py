@@ -1,4 +1,4 @@
-"""What a cell's text means: a number, a missing value or a category. Importing this loads polars."""
+"""What a cell's text means: a number, a missing value or a category. This module loads polars."""
 
 from collections.abc import Sequence
 
@@ -27,14 +27,20 @@ def plain(column: pl.Series) -> np.ndarray | pl.Series:
 
 def parse(column: pl.Series) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's number or NaN, and which cells are words: neither a number nor missing."""
+    words = np.zeros(len(column), bool)
     values = column.cast(pl.Float64, strict=False)
+    if values.null_count() > column.null_count():
+        values = column.str.strip_chars().cast(pl.Float64, strict=False)
     if values.null_count() == column.null_count():
-        return values.to_numpy(), np.zeros(len(column), bool)
-    lower = column.str.strip_chars().str.to_lowercase()
-    lower = lower.str.replace("\N{MINUS SIGN}", "-", literal=True).replace(_TRUTH)
-    values = lower.cast(pl.Float64, strict=False)
-    words = values.is_null() & ~lower.is_in(MISSING).fill_null(True)
-    return values.to_numpy(), words.to_numpy()
+        return values.to_numpy(), words
+    rest = (values.is_null() & column.is_not_null()).arg_true().to_numpy()
+    odd = column[rest].str.normalize("NFKC").str.strip_chars().str.to_lowercase()
+    odd = odd.str.replace("\N{MINUS SIGN}", "-", literal=True).replace(_TRUTH)
+    found = odd.cast(pl.Float64, strict=False)
+    words[rest] = (found.is_null() & ~odd.is_in(MISSING)).to_numpy()
+    numbers = values.to_numpy(writable=True)
+    numbers[rest] = found.to_numpy()
+    return numbers, words
 
 
 def category_numbers(column: np.ndarray | pl.Series, categories: Sequence[str]) -> np.ndarray:
@@ -43,9 +49,10 @@ def category_numbers(column: np.ndarray | pl.Series, categories: Sequence[str]) 
     A cell that matches none as written may match one in another case.
     """
     if isinstance(column, np.ndarray):
-        column = text([None if np.isnan(value) else f"{value:.15g}" for value in column.tolist()])
+        column = pl.Series([f"{value:.15g}" for value in column.tolist()]).replace("nan", None)
     exact = {name: float(n) for n, name in enumerate(categories)}
     loose = dict.fromkeys(MISSING, np.nan) | {name.casefold(): n for name, n in exact.items()}
+    column = text(column)
     seen = column.drop_nulls().unique().to_list()
     meaning = [exact.get(cell, loose.get(cell.casefold(), -1.0)) for cell in seen]
     return column.replace_strict(seen, meaning, default=None, return_dtype=pl.Float64).to_numpy()

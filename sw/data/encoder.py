@@ -22,6 +22,7 @@ Layout = Literal["table", "image", "signal"]
 _CHUNK_VALUES = 1 << 14  # a chunk and its scales stay in the cache between passes
 _FIT_VALUES = 1 << 23  # scales are chosen on so many values at most, and on each extreme
 _HUGE = 1e150
+_PER_CHANNEL = ("scale", "offset", "low", "high", "fill")
 
 
 class Encoded(NamedTuple):
@@ -55,7 +56,7 @@ class Encoder:
     categories: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        for name in ("low", "high", "scale", "offset", "fill"):
+        for name in _PER_CHANNEL:
             value = np.asarray(getattr(self, name), np.int64 if name in ("low", "high") else float)
             object.__setattr__(self, name, np.broadcast_to(value, self.shape[-1:]).copy())
 
@@ -131,7 +132,7 @@ class Encoder:
 
     @classmethod
     def _linear(cls, shape: tuple[int, ...], raw: tuple[int, ...], *numbers: Any) -> "Encoder":
-        given = dict(zip(("scale", "offset", "low", "high", "fill"), numbers, strict=True))
+        given = dict(zip(_PER_CHANNEL, numbers, strict=True))
         return cls(shape=shape, raw_shape=raw, **given)
 
     @cached_property
@@ -154,6 +155,26 @@ class Encoder:
         """The smallest integer type that holds every code."""
         low, high = int(self.low.min()), int(self.high.max())
         return np.min_scalar_type(high if low >= 0 else min(low, -high - 1))
+
+    def describe(self) -> dict[str, Any]:
+        """All that another program needs to encode samples as we do, as plain JSON."""
+        curves = dict(zip(self.ranked, self.curves, strict=True))
+        table = len(self.names) == self.shape[-1]
+        channels = [
+            {"name": self.names[n] if table else f"channel {n}"}
+            | {key: getattr(self, key)[n].item() for key in _PER_CHANNEL}
+            | ({"curve": curves[n].T.tolist()} if n in curves else {})
+            for n in range(self.shape[-1])
+        ]
+        return {
+            "rule": "code = clip(round(curve(value) * scale + offset), low, high); ties round to "
+            "even; a curve joins its [value, result] points with straight lines; a missing value "
+            "is `fill`; a channel named column=category has the value 1 or 0",
+            "shape": list(self.shape),
+            "raw_shape": list(self.raw_shape),
+            "channels_first": self.channels_first,
+            "channels": channels,
+        }
 
     def encode(self, X: Any, filled: Counter[str] | None = None) -> Encoded:
         """Encode samples. Missing cells are counted into `filled` if given, else aloud."""
@@ -338,5 +359,5 @@ def _shape(raw: tuple[int, ...], layout: Layout, categories: dict[str, Any]) -> 
         return (side, side, 1)
     raise UserError(
         f"a sample of shape {raw} is no {layout}",
-        "give images as (rows, height, width[, channels]), and signals as (rows, length[, channels])",
+        "give images as (rows, height, width) and signals as (rows, length); channels go last",
     )

@@ -16,6 +16,7 @@ _ID = re.compile(
     r"(?i:(.*[\W_])?(id|uuid)|id[\W_].*|#|№|nr?\.?|no\.?|idx|index|(row|sample)[\W_]?id"
     r"|(row|record|serial)[\W_]?(n[or]\.?|num|number|names?)?)|.*[a-z]I[dD]"
 )
+_QUANTITY = r"^[-+(]?[$€£¥]?\s?[-+]?\d[\d.,'\s]*(\D{0,8})$"
 _DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?)([ T]\d\d?:.*)?$"
 
 
@@ -48,19 +49,21 @@ def _typed(table: Table, position: int) -> Column:
     column, name = table.columns[position], table.names[position]
     if isinstance(column, np.ndarray):
         return column
-    from sw.data.cells import parse
+    from sw.data.cells import parse, text
 
     values, is_word = parse(column)
     if not is_word.any():
         return values
+    column = text(column)
+    if table.schema.header and names_rows(name) and column.n_unique() > 0.9 * len(column):
+        return column
     numbers, words = values[~np.isnan(values)], column.filter(is_word)
     distinct = len(np.unique(numbers))
-    if table.schema.header and _ID.fullmatch(name) and column.n_unique() > 0.9 * len(column):
-        return column
     if len(words) > len(numbers) and distinct <= max(words.n_unique(), 2):
-        quantities = words.str.contains(r"^[-+$€£(]*\d[\d.,' ]*\s?[%$€£)]$|^[-+]?[$€£]\s?\d")
-        quantities |= words.str.contains(r"^[-+]?\d+[.,]\d+ ?[^\d.,/-]*$")
-        if quantities.sum() <= len(words) / 2 or words.n_unique() <= 3:
+        units = words.str.extract(_QUANTITY).drop_nulls()  # "12 kg" and "$5" are not categories
+        if words.str.contains(_DATE).all():
+            return column
+        if len(units) <= len(words) / 2 or units.n_unique() > 2 or words.n_unique() <= 5:
             return column
     elif distinct <= 10 and words.unique_counts().to_numpy().min() >= max(10, len(column) / 10):
         say(f"column {quoted(name)} is read as categories: it has {named(words.unique().sort())}")
@@ -68,26 +71,42 @@ def _typed(table: Table, position: int) -> Column:
     raise table.not_a_number(position, int(is_word.argmax()))
 
 
+def is_index(name: str) -> bool:
+    """Whether a column is named as pandas and R name an index that they save."""
+    return bool(_INDEX.fullmatch(name))
+
+
+def names_rows(name: str) -> bool:
+    return is_index(name) or bool(_ID.fullmatch(name))
+
+
+def counts_rows(column: np.ndarray) -> bool:
+    """Whether `column` has each number from 0 or 1 up, once, in any order."""
+    start = column.min(initial=2)
+    counting = len(column) >= 10 and start in (0, 1)
+    return counting and np.array_equal(np.sort(column), start + np.arange(len(column)))
+
+
 def _useless(table: Table, position: int) -> str | None:
     """Why nothing can be learnt from a column, if that is so."""
     column, name, rows = table.columns[position], table.names[position], len(table)
-    if table.schema.header and _INDEX.fullmatch(name):
+    if table.schema.header and is_index(name):
         return "it has no name, like a saved index"
-    called_id = table.schema.header and _ID.fullmatch(name)
+    called_id = table.schema.header and names_rows(name)
     if not isinstance(column, np.ndarray):
         present = column.drop_nulls()
         if present.str.contains(_DATE).all():
             return "it holds dates"
-        if present.n_unique() > 0.9 * len(present) and (called_id or len(present) >= 20):
+        if present.n_unique() == 1:
+            return "it is the same in every row"
+        if present.n_unique() > 0.9 * len(present) and (called_id or len(present) >= 10):
             return "nearly every row has its own text, like an ID"
         return None
     if np.isnan(column).all():
         return "it is empty"
-    first = table.schema.source[0] == name
-    if len(table.columns) == 1 or not (called_id or first) or (column != column.round()).any():
+    if len(table.columns) == 1:
         return None
-    distinct = len(np.unique(column))
-    if called_id and distinct > 0.9 * rows:
+    if called_id and (column == column.round()).all() and len(np.unique(column)) > 0.9 * rows:
         return "it is an ID"
-    counts = distinct == rows == np.ptp(column) + 1 and column.min() in (0, 1)
-    return "it numbers the rows" if counts and rows >= 10 else None
+    at_edge = position in (0, len(table.columns) - 1)
+    return "it numbers the rows" if at_edge and counts_rows(column) else None

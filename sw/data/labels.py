@@ -1,6 +1,7 @@
 """Labels: from the user's own to class numbers."""
 
 import re
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from sw.data.remarks import listed, named, quoted
 from sw.errors import UserError
 from sw.progress import say
 
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _WHICH = "name the column of classes with --label"
 
 
@@ -64,12 +66,44 @@ def classes_of(y: Any) -> tuple[np.ndarray, np.ndarray]:
     if len(tiny := np.flatnonzero(counts <= 2)):
         few = listed((f"{quoted(labels[n])} ({counts[n]})" for n in tiny), len(tiny))
         say(f"classes with too few rows to learn well or to measure: {few}")
+    spellings = Counter(map(_value, texts := label_texts(labels)))
+    if alike := [text for text in texts if spellings[_value(text)] > 1]:
+        say(f"these labels look alike, and are classes of their own: {named(alike)}")
     return labels, classes.astype(np.int64, copy=False)
+
+
+def label_texts(labels: np.ndarray) -> list[str]:
+    return [
+        each.decode(errors="replace") if isinstance(each, bytes) else str(each) for each in labels
+    ]
+
+
+def as_written(texts: list[str]) -> np.ndarray:
+    """Labels from a file: whole numbers if each would print the same as one, else the text."""
+    if all(_WHOLE.fullmatch(text) for text in texts):
+        return np.array([int(text) for text in texts], np.int64)
+    return np.array(texts, object)
+
+
+def class_numbers(labels: np.ndarray, y: Any) -> np.ndarray:
+    """Each of `y`'s index into `labels`, or -1. Failing an exact match, 7, "7" and "7.0" match."""
+    texts = label_texts(labels)
+    exact = {text: n for n, text in enumerate(texts)}
+    loose = {_value(text): n for n, text in enumerate(texts)}
+    if len(loose) < len(exact):  # the model tells 7 from 007
+        loose = {}
+    seen, index = np.unique(label_array(y), return_inverse=True)
+    found = [exact.get(text, loose.get(_value(text), -1)) for text in label_texts(seen)]
+    return np.array(found, np.int64)[index]
+
+
+def _value(text: str) -> float | str:
+    return _order(text)[0] if NUMBER.fullmatch(text) else text.casefold()
 
 
 def _order(label: str) -> tuple[float, str]:
     """Text sorts as text, but numbers written as text sort by value: 2 comes before 10."""
-    return (float(label.replace(",", ".")) if _NUMBER.fullmatch(label) else np.inf, label)
+    return (float(label.replace(",", ".")) if NUMBER.fullmatch(label) else np.inf, label)
 
 
 def _refuse_missing(missing: Any) -> None:

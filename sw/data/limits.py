@@ -8,6 +8,7 @@ LIMITS = {
     "classes": (1_000, "merge classes, or name the right column with --label"),
     "categories": (1_000, "merge the rare ones, or leave the column out with --drop"),
     "rows": (10_000_000, "use a random sample of the rows"),
+    "cells": (100_000_000, "use a random sample of the rows"),
     "values": (500_000_000, "use a random sample of the rows"),
 }
 

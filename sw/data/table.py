@@ -103,7 +103,7 @@ class Table:
         return UserError(
             f"{self.where}, row {self.rows[row]}, column {quoted(self.names[position])}: "
             f"{quoted(self.columns[position][row])} is not a number",
-            "correct that cell, empty it to have it filled in, or train without the column (--drop)",
+            "write a bare number there, or nothing to have it filled in; --drop leaves out a column",
         )
 
 
