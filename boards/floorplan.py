@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from boards.device import Device
 from boards.netlist import Cell, Netlist
-from sw.errors import UserError
+from boards.table import NoRoom
 
 CASCADES = {
     "ACIN": "ACOUT",
@@ -30,10 +30,9 @@ def floorplan(netlist: Netlist, device: Device) -> dict[str, str]:
         if shares := _share_out(ordered, [len(column) for column in columns[:count]]):
             break
     else:
-        raise UserError(
+        raise NoRoom(
             f"the design's DSP cascades, the longest of {max(map(len, ordered))}, do not fit "
-            f"the {len(columns)} columns of the {device.board.title}",
-            "use shorter cascades, or a larger board",
+            f"the {len(columns)} columns of the {device.board.title}"
         )
 
     heights = [sum(map(len, share)) for share in shares]

@@ -13,13 +13,22 @@ from boards.device import Device, device
 from boards.layout import Layout, place_and_route
 from boards.netlist import Netlist
 from boards.subset import check_limits, check_subset
-from boards.synthesis import CORE_INSTANCE, module_name, synthesise
-from boards.table import CLOCKS_MHZ, Board, Resources
+from boards.synthesis import CORE_INSTANCE, synthesise, synthesise_core, synthesise_top
+from boards.table import CLOCKS_MHZ, Board, NoRoom, Resources
 from boards.timing import MARGIN, CriticalPath, Timing, analyse
 from boards.tools import ToolError
 from sw.errors import UserError
 
-__all__ = ["MARGIN", "Measured", "Netlist", "Routed", "implement", "measure", "synthesise"]
+__all__ = [
+    "MARGIN",
+    "Measured",
+    "Netlist",
+    "NoRoom",
+    "Routed",
+    "implement",
+    "measure",
+    "synthesise",
+]
 
 
 @dataclass(frozen=True)
@@ -104,13 +113,12 @@ def measure(
     """
     from boards.wrapper import write_wrapper  # Amaranth is slow to import
 
-    folder.mkdir(parents=True, exist_ok=True)
-    wrapper = write_wrapper(sources, module_name(top), board, folder, unused)
-    netlist = synthesise([*sources, wrapper], board, folder, core=top)
+    synthesise_core(sources, top, folder)
+    netlist = synthesise_top(write_wrapper(top, board, folder, unused), folder)
     layout = _route(netlist, board, CLOCKS_MHZ[0], folder, seed)
     timing = _time(netlist, layout, device(board), folder)
-    used, core = _resources(layout, fasm.parse(layout.fasm))
-    _refuse_excess(used, board)
+    _, core = _resources(layout, fasm.parse(layout.fasm))
+    _refuse_excess(core, board)
     if timing.untimed:
         raise UserError(timing.untimed[0], "use only cells of the safe subset, on one clock")
     return Measured(core, timing.fmax_mhz, timing.paths[0])
@@ -123,7 +131,7 @@ def _route(netlist: Netlist, board: Board, clock_mhz: float, folder: Path, seed:
 
 def _refuse_excess(used: Resources, board: Board) -> None:
     if excess := list(check_limits(used, board)):
-        raise UserError("; ".join(excess), "choose a larger --board, or pass --optimize area")
+        raise NoRoom("; ".join(excess))
 
 
 def _time(netlist: Netlist, layout: Layout, part: Device, folder: Path) -> Timing:

@@ -1,6 +1,8 @@
 """Place-and-route with nextpnr, and where it put everything."""
 
 import json
+import re
+import signal
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,10 +10,15 @@ from boards import tools
 from boards.device import device
 from boards.floorplan import floorplan
 from boards.netlist import Netlist
-from boards.table import Board
+from boards.table import Board, NoRoom
+from boards.tools import ToolError
 
 GROUND, SUPPLY = "$PACKER_GND_NET", "$PACKER_VCC_NET"
 
+CPU_MINUTES = 30
+"""The processor time that one run of nextpnr may take."""
+
+_CROWDED = re.compile(r"(Unable to (find|place)|Failed to (expand|route)|failed to place).*")
 _OPTIONS = ("--router", "router2")
 
 
@@ -73,7 +80,8 @@ def place_and_route(netlist: Netlist, board: Board, mhz: float, folder: Path, se
     """Aim at `mhz`. All that this writes goes into `folder`, with the log as nextpnr.log."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "pins.xdc").write_text(constraints(board))
-    (folder / "floorplan.json").write_text(json.dumps(floorplan(netlist, device(board))))
+    job = {"floorplan": floorplan(netlist, device(board)), "cpu_seconds": CPU_MINUTES * 60}
+    (folder / "job.json").write_text(json.dumps(job))
     arguments = [
         *("--device", board.part, "--chipdb", tools.chip_database(board)),
         *("--json", netlist.json.resolve(), "-o", "xdc=pins.xdc"),
@@ -81,5 +89,16 @@ def place_and_route(netlist: Netlist, board: Board, mhz: float, folder: Path, se
         *("--freq", f"{mhz:.2f}", "--timing-allow-fail", "--seed", str(seed), *_OPTIONS),
         *("-o", "fasm=nextpnr.fasm", "--sdf", "routed.sdf"),
     ]
-    tools.find("nextpnr").run(arguments, log=folder / "nextpnr.log", cwd=folder)
+    log = folder / "nextpnr.log"
+    try:
+        output = tools.find("nextpnr").run(arguments, log=log, cwd=folder)
+    except ToolError as error:
+        if error.status == -signal.SIGPROF:
+            raise NoRoom(f"nextpnr found no layout in {CPU_MINUTES:g} minutes") from error
+        if crowded := _CROWDED.search(error.output):
+            raise NoRoom(f"the design does not fit the {board.title}: {crowded[0]}") from error
+        raise
+    # nextpnr carries on if its own last check of the routes fails.
+    if fault := re.search(r"^ERROR: .*", output, re.MULTILINE):
+        raise ToolError(f"nextpnr found a fault: {fault[0]}", f"its whole output is in {log}")
     return Layout.read(folder)

@@ -1,14 +1,16 @@
 """Runs inside nextpnr's own Python, which has only the standard library.
 
-It reads floorplan.json, then packs, places and routes, and writes layout.json.
+It reads job.json, then packs, places and routes, and writes layout.json.
 """
 
 import json
 import re
+import signal
 from pathlib import Path
 from typing import Any
 
 LUT_PINS = [f"A{number}" for number in range(1, 7)]
+BLOCKER, GROUND_DRIVER = "$blocker", "$PACKER_GND_DRV"
 CASCADE_INPUT = re.compile(r"[ABP]CIN\[\d+\]|CARRYCASCIN|MULTSIGNIN")
 TILE_LUT_PIN = re.compile(r"/CLBL[LM]_[LM]+_[A-D]([1-6])$")
 
@@ -40,6 +42,24 @@ def pack(ctx: Any, floorplan: dict[str, str], locked: Any) -> None:
         ctx.bindBel(site, ctx.cells[name], locked)
 
 
+def route(ctx: Any, locked: Any) -> None:
+    """Route, with the outputs of all empty LUT sites taken.
+
+    The router would use those LUTs as wires, and charge no delay for them.
+    """
+    ctx.createNet(BLOCKER)
+    ctx.connectPort(BLOCKER, GROUND_DRIVER, BLOCKER)  # only a net with a user may hold wires
+    for bel in ctx.getBels():
+        # The first LUT of a tile is never used so, but may be a source of ground.
+        if bel.endswith("6LUT") and not bel.endswith("X0Y0.A6LUT"):
+            if ctx.checkBelAvail(bel) and ctx.checkBelAvail(bel.replace("6LUT", "5LUT")):
+                entries = ctx.getPipsUphill(ctx.getBelPinWire(bel, "A6"))
+                output = ctx.getPipSrcWire(next(iter(entries)))[:-1]  # from ..._A1 to ..._A
+                ctx.bindWire(output, ctx.nets[BLOCKER], locked)
+    if not ctx.route():
+        raise RuntimeError("ERROR: routing failed")
+
+
 def physical_pin(ctx: Any, cell: Any, port: str, net: str) -> int:
     """Follow a LUT input's route back to the pin, 1 to 6, by which it enters the slice."""
     wires = ctx.nets[net].wires
@@ -50,14 +70,16 @@ def physical_pin(ctx: Any, cell: Any, port: str, net: str) -> int:
 
 
 def run(ctx: Any, locked: Any) -> None:
-    pack(ctx, json.loads(Path("floorplan.json").read_text()), locked)
+    job = json.loads(Path("job.json").read_text())
+    signal.setitimer(signal.ITIMER_PROF, job["cpu_seconds"])  # a congested router never gives up
+    pack(ctx, job["floorplan"], locked)
     luts = {name: ctx.cells[name] for name, cell in ctx.cells if cell.type == "SLICE_LUTX"}
     logical = {name: nets_of(cell) for name, cell in luts.items()}
+    ctx.cells[GROUND_DRIVER].addInput(BLOCKER)  # for `route`; too late once placed
     if not ctx.place():
         raise RuntimeError("ERROR: placement failed")
     placed = {name: nets_of(cell) for name, cell in luts.items()}
-    if not ctx.route():
-        raise RuntimeError("ERROR: routing failed")
+    route(ctx, locked)
 
     # nextpnr now moves the LUTs' ports to the pins that the router chose, but not the routes' ends,
     # so its SDF would hold an estimate for each. With the ports put back it holds routed delays.

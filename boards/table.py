@@ -1,6 +1,6 @@
 """The boards that we build for. Pins come from amaranth-boards, which loads only when asked."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
 from typing import Any
@@ -26,22 +26,41 @@ class Resources:
     bram18: int = 0
 
     def __add__(self, other: "Resources") -> "Resources":
-        return Resources(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+        return Resources(
+            self.lut + other.lut,
+            self.ff + other.ff,
+            self.dsp + other.dsp,
+            self.bram18 + other.bram18,
+        )
 
     def __sub__(self, other: "Resources") -> "Resources":
         return self + other * -1
 
     def __mul__(self, times: int) -> "Resources":
-        return Resources(*(count * times for count in astuple(self)))
+        return Resources(self.lut * times, self.ff * times, self.dsp * times, self.bram18 * times)
 
     __rmul__ = __mul__
 
     def fits(self, other: "Resources") -> bool:
         """Whether `other` has at least as much of everything."""
-        return min(astuple(other - self)) >= 0
+        return (
+            self.lut <= other.lut
+            and self.ff <= other.ff
+            and self.dsp <= other.dsp
+            and self.bram18 <= other.bram18
+        )
 
 
 RESOURCE_NAMES = {"lut": "LUTs", "ff": "flip-flops", "dsp": "DSPs", "bram18": "block RAMs"}
+
+
+class NoRoom(UserError):
+    """A design is too large for its board, or too crowded to place or route."""
+
+    def __init__(
+        self, message: str, hint: str = "choose a larger --board, or pass --optimize area"
+    ) -> None:
+        super().__init__(message, hint)
 
 
 @dataclass(frozen=True)

@@ -62,9 +62,10 @@ _PROGRAMS = {
 
 
 class ToolError(UserError):
-    """A tool ended with an error. `output` is all that it printed."""
+    """A tool ended with an error. `output` is all that it printed, `status` its exit status."""
 
     output = ""
+    status = 1
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,7 @@ class Tool:
                 "\n".join([f"{self.name} failed with status {code}:", *causes]),
                 f"its whole output is in {log}" if log else f"it ran as: {shlex.join(command)}",
             )
-            error.output = text
+            error.output, error.status = text, code
             raise error
         return text
 

@@ -1,34 +1,32 @@
 """A top module that puts registers all round a bare core, so that it needs few pins."""
 
-import json
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection
 from pathlib import Path
 
 from amaranth import Cat, ClockDomain, ClockSignal, Instance, Module, Signal, Value
 from amaranth.back import rtlil
 
-from boards import tools
 from boards.clock import Pll
-from boards.synthesis import CORE_INSTANCE, TOP, source_paths
+from boards.synthesis import CORE_INSTANCE, TOP
 from boards.table import CLOCKS_MHZ, Board
-from sw.errors import UserError
 
 CLOCK_NAMES = ("clk", "clock", "aclk", "ap_clk")
 
 
-def write_wrapper(
-    sources: Sequence[Path], core: str, board: Board, folder: Path, unused: Collection[str]
-) -> Path:
-    """Write the top for the module `core`, as RTLIL. Outputs named in `unused` stay open.
+def write_wrapper(core: str, board: Board, folder: Path, unused: Collection[str]) -> Path:
+    """Write the top for the core synthesised in `folder`. Outputs named in `unused` stay open.
 
     Inputs come from a shift register, and registered outputs fold into one pin, so that nothing is
     constant or unused, and the wrapper's own paths are one LUT long.
     """
-    ports = _ports(sources, core, folder)
+    ports = _ports(folder / "core_netlist.il")
     m = Module()
     m.domains.sync = ClockDomain()
     m.submodules.pll = pll = Pll(board, CLOCKS_MHZ[0])
-    uart_rx, uart_tx, led = Signal(), Signal(), Signal(4)
+    uart_rx = Signal()
+    uart_tx = Signal()
+    led = Signal(4)
 
     def register(value: Value, name: str) -> Signal:
         held = Signal(len(value), name=name, reset_less=True)
@@ -60,12 +58,8 @@ def write_wrapper(
     return path
 
 
-def _ports(sources: Sequence[Path], core: str, folder: Path) -> dict[str, tuple[str, int]]:
-    """The direction and width of each of the module's ports."""
-    arguments = ["-q", "-f", "verilog -lib -sv", "-o", "ports.json", *source_paths(sources)]
-    tools.find("yosys").run(arguments, cwd=folder)
-    modules = json.loads((folder / "ports.json").read_bytes())["modules"]
-    if core not in modules:
-        raise UserError(f"the sources have no module {core}", f"name one of {', '.join(modules)}")
-    ports = modules[core]["ports"]
-    return {name: (port["direction"], len(port["bits"])) for name, port in ports.items()}
+def _ports(netlist: Path) -> dict[str, tuple[str, int]]:
+    """The direction and width of each port of the one module in an RTLIL file."""
+    wire = r"^  wire (?:width (\d+) )?.*?\b(input|output) \d+ (?:signed )?\\(\S+)$"
+    found = re.findall(wire, netlist.read_text(encoding="utf-8"), re.MULTILINE)
+    return {name: (direction, int(width or 1)) for width, direction, name in found}
