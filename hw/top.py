@@ -2,7 +2,7 @@
 
 import math
 
-from amaranth import Cat, ClockDomain, ClockSignal, Instance, Module, Signal
+from amaranth import Cat, ClockDomain, ClockSignal, DomainRenamer, Instance, Module, Signal
 from amaranth.back import verilog as backend
 from amaranth.build import Platform
 from amaranth.lib import wiring
@@ -22,7 +22,7 @@ from sw.model.model import Model
 from sw.model.ports import Ports, tdata_bits
 from sw.model.tensor import bits_for
 
-_FIXED = Resources(lut=900, ff=1000, bram18=2)
+_FIXED = Resources(lut=900, ff=1010, bram18=2)
 """The link without its sample and result memories, as routed."""
 _RATE_BITS = 10
 """Significant bits of the UART's step, which make its rate right to 0.1%."""
@@ -53,10 +53,15 @@ class Top(wiring.Component):
 
     def elaborate(self, platform: Platform | None) -> Module:
         m = Module()
-        m.domains.sync = ClockDomain(reset_less=self.pll is None)
+        m.domains.sync = sync = ClockDomain()
+        m.domains.pll = source = ClockDomain()
         if self.pll:
-            m.submodules.pll = self.pll
-        m.d.comb += (self.pll.clk if self.pll else ClockSignal()).eq(self.clk)
+            m.submodules.pll = DomainRenamer("pll")(self.pll)
+        m.d.comb += (self.pll.clk if self.pll else source.clk).eq(self.clk)
+        # One more register lets the reset start from the middle of its load, not from the PLL.
+        reset = Signal(init=1, reset_less=True)
+        m.d.sync += reset.eq(source.rst)
+        m.d.comb += [sync.clk.eq(source.clk), sync.rst.eq(reset)]
 
         step = Signal(self.phase_bits)
         m.submodules.bit_rate = Instance("boxgate_bit_rate", o_step=step)

@@ -52,11 +52,11 @@ class Deframer(wiring.Component):
         m.d.comb += [crc.data.eq(decoded), crc.valid.eq(push)]
 
         # Bytes are stored late by the CRC and one more, which leaves the last to be marked.
-        recent = Signal(data.ArrayLayout(8, CRC_BYTES + 1), reset_less=True)
+        recent = Signal(8 * (CRC_BYTES + 1), reset_less=True)
         seen, length = Signal(Request.size() + CRC_BYTES), Signal(9)
         oversized = length[8]
         with m.If(push):
-            m.d.sync += recent.eq(Cat(decoded, recent[:-1]))
+            m.d.sync += recent.eq(Cat(decoded, recent[:-8]))
         with m.If(restart):
             m.d.sync += [seen.eq(0), length.eq(0)]
         with m.Elif(push & ~oversized):
@@ -65,7 +65,7 @@ class Deframer(wiring.Component):
 
         at, committed, read = (Signal(range(RING_BYTES), name=n) for n in ("at", "kept", "read"))
         store = delay(m, push & seen[CRC_BYTES] & ~oversized | delimiter & sound)
-        stored = delay(m, Cat(recent[-1], delimiter))
+        stored = delay(m, Cat(recent[-8:], delimiter))
         rejected = delay(m, delimiter & ~sound)
         m.d.sync += self.damaged.eq(rejected & started)
         with m.If(rejected):

@@ -1,6 +1,6 @@
 """All of the link behind the UART: bytes on one side, the core's ports on the other."""
 
-from amaranth import Module, ResetInserter, Signal
+from amaranth import Cat, ClockDomain, ClockSignal, DomainRenamer, Module, Signal
 from amaranth.build import Platform
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
@@ -51,8 +51,11 @@ class Link(wiring.Component):
         m.submodules.replies = replies = Replies()
         m.submodules.framer = framer = Framer()
         samples, results, meter = Samples(self.layout), Results(self.layout), Meter(self.layout)
+        # `clear` is high in a reset too, so these need no other, and no LUT to join the two.
+        m.domains.session = session = ClockDomain(local=True)
+        m.d.comb += [session.clk.eq(ClockSignal()), session.rst.eq(requests.clear)]
         for name, block in {"samples": samples, "results": results, "meter": meter}.items():
-            m.submodules[name] = ResetInserter(requests.clear)(block)
+            m.submodules[name] = DomainRenamer("session")(block)
 
         wiring.connect(m, wiring.flipped(self.rx), deframer.i)
         wiring.connect(m, deframer.o, requests.i)
@@ -97,11 +100,8 @@ class Link(wiring.Component):
             delay(m, port.valid & port.ready & port.payload.last)
             for port in (self.samples, self.results)
         )
-        up, down = delay(m, enters & ~leaves), delay(m, leaves & ~enters)
-        with m.If(requests.clear):
-            m.d.sync += inside.eq(0)
-        with m.Else():
-            m.d.sync += inside.eq(inside + (up | down) + (down.replicate(13) << 1))
+        moves, falls = delay(m, enters ^ leaves), delay(m, leaves & ~enters)
+        m.d.session += inside.eq(inside + Cat(moves, falls).as_signed())
         computing = samples.waiting | delay(m, inside.any()) | ~results.i.ready
         streaming = delay(m, computing & ~results.full & ~latest.hold)
         m.d.sync += self.working.eq(running | streaming | replies.unsent)
