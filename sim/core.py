@@ -35,6 +35,14 @@ class Run:
     """Broken rules of the ports, which need no reference to see."""
 
 
+def axis_words(flow: Flow, samples: np.ndarray, flags: np.ndarray) -> list[int]:
+    """Beats as `{tuser, tlast, tdata}`, with each sample's flag on its last beat."""
+    words, bits, beats = flow.pack(samples), tdata_bits(flow), flow.beats
+    for row, flag in enumerate(flags):
+        words[(row + 1) * beats - 1] |= (1 + 2 * bool(flag)) << bits
+    return words
+
+
 def run_core(
     verilog: Source,
     ports: Ports,
@@ -58,9 +66,7 @@ def run_core(
     """
     inputs, outputs = tdata_bits(ports.samples), tdata_bits(ports.results)
     beats = ports.samples.beats
-    words = ports.samples.pack(codes)
-    for row, saturated in enumerate(np.zeros(len(codes)) if outside is None else outside):
-        words[(row + 1) * beats - 1] |= (1 + 2 * bool(saturated)) << inputs
+    words = axis_words(ports.samples, codes, np.zeros(len(codes)) if outside is None else outside)
     wiring = {
         "clk": "clk",
         "rst": "rst",
