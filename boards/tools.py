@@ -24,6 +24,7 @@ __all__ = [
     "cell_models",
     "chip_database",
     "find",
+    "is_present",
     "simulator_env",
     "status",
     "xray_database",
@@ -140,6 +141,12 @@ def find(name: str) -> Tool:
     return Tool(name, *program.bundle.command(program.file))
 
 
+def is_present(name: str) -> bool:
+    """Whether `find` has the tool without installing anything."""
+    bundle = _PROGRAMS[name].bundle
+    return bool(_own(name) or (bundle and bundle.folder.is_dir()))
+
+
 def status() -> list[Status]:
     """Every tool's state. Installs nothing."""
     return [_status(name) for name in _PROGRAMS]
@@ -209,11 +216,12 @@ def _data(name: str, bundled: str, entry: str) -> Path:
 def _status(name: str) -> Status:
     bundle, variable = _PROGRAMS[name].bundle, _variable(name)
     try:
-        own = _own(name)
-        if not own and not (bundle and bundle.folder.is_dir()):
+        if not is_present(name):
             note = "installs itself on first use" if bundle else "not found"
             return Status(name, variable, None, None, note)
         tool = find(name)
-        return Status(name, variable, tool.command[-1], tool.version, "yours" if own else "cached")
+        return Status(
+            name, variable, tool.command[-1], tool.version, "yours" if _own(name) else "cached"
+        )
     except UserError as error:
         return Status(name, variable, None, None, error.message)
