@@ -31,7 +31,7 @@ class Inlet(Paced):
         self.resources = Resources(lut=1, ff=beat_bits(flow) + 1)
 
     def build(self, m: Module, i: Beat, room: Value) -> tuple[Beat, Value]:
-        return Beat(i.unpack(delay(m, i.word)), delay(m, i.valid & room, reset=True)), room
+        return Beat(i.values, delay(m, i.valid & room, reset=True)), room
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,8 @@ def pack(values: Sequence[Value], flow: Flow) -> Value:
 class Chain(wiring.Component):
     """The hardware of some runs. `tap` shows the beats that enter the last block, if that is free.
 
-    If the last run has no queue, `o.ready` is ignored.
+    `i.payload` runs a cycle behind its handshake. If the last run has no queue, `o.ready` is
+    ignored.
     """
 
     i: stream.Interface
@@ -124,7 +125,8 @@ class Chain(wiring.Component):
                 m.d.comb += room.eq(1)
                 continue
             beat = fitted(beat, run.blocks[-1].gives)
-            m.submodules[f"queue{number}"] = queue = Fifo(len(beat.word), run.depth, run.slack)
+            queue = Fifo(len(beat.word), run.depth, run.slack, late=run is not self.runs[-1])
+            m.submodules[f"queue{number}"] = queue
             m.d.comb += [queue.i.payload.eq(beat.word), queue.i.valid.eq(beat.valid)]
             m.d.comb += room.eq(queue.i.ready)
             source = queue.o

@@ -71,7 +71,7 @@ class Core(wiring.Component):
         taken, given = i.valid & i.ready, o.valid & o.ready
         filters = plan.model.labels is None
         m.d.comb += [
-            i.payload.eq(self.s_axis_tdata),
+            i.payload.eq(delay(m, self.s_axis_tdata)),
             i.valid.eq(self.s_axis_tvalid),
             self.s_axis_tready.eq(i.ready),
             self.m_axis_tvalid.eq(o.valid),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from amaranth import Const, Module, Mux, Signal, Value
 
-from hw.logic import shape_of
+from hw.logic import delay, shape_of
 from hw.rom import lut_rom
 
 
@@ -41,7 +41,7 @@ def raster(m: Module, rows: Sequence[bool], columns: Sequence[bool], advance: Va
 def pace(m: Module, holds: Sequence[int], valid: Value, room: Value) -> tuple[Value, Value]:
     """Spend `holds[n]` working cycles on the n-th beat, pausing while there is no `room`.
 
-    Gives `ready`, on which the caller registers the beat, and `working`.
+    Gives `ready`, on which the caller registers the beat by `hold_late`, and `working`.
     """
     ready, working, left = Signal(), Signal(), Signal(range(max(*holds, 2)))
     take = valid & ready
@@ -52,4 +52,4 @@ def pace(m: Module, holds: Sequence[int], valid: Value, room: Value) -> tuple[Va
         m.d.sync += [left.eq(left - left.any()), working.eq(left.any()), ready.eq(left[1:] == 0)]
     with m.Else():
         m.d.sync += [working.eq(0), ready.eq(0)]
-    return ready, working
+    return ready, delay(m, working, reset=True)

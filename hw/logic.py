@@ -15,6 +15,7 @@ T = TypeVar("T")
 Limits = tuple[int, int]
 
 LUT_INPUTS = 6
+_LOADS = 40
 
 
 def shape_of(low: int, high: int) -> Shape:
@@ -64,6 +65,12 @@ def hold(m: Module, value: Value, enable: Value) -> Value:
     with m.If(enable):
         m.d.sync += register.eq(value)
     return register
+
+
+def hold_late(m: Module, value: Value, enable: Value) -> Value:
+    """As `hold`, a cycle after `enable`. That cycle carries it to each part of a wide word."""
+    parts = (value[start : start + _LOADS] for start in range(0, len(value), _LOADS))
+    return Cat(*(hold(m, part, copy(m, enable)) for part in parts))
 
 
 def masked(value: Value, enable: Value) -> Value:

@@ -7,7 +7,7 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import ceil_log2
 
 from boards.table import Resources
-from hw.logic import at_least, delay, hold
+from hw.logic import at_least, delay, hold, hold_late
 from hw.rom import MAX_DEPTH, tiles
 
 
@@ -60,28 +60,37 @@ class Ram(wiring.Component):
         return m
 
 
-def read_into(m: Module, ram: Ram, address: Value, wanted: Value, o: stream.Interface) -> Value:
-    """Stream out the word at `address` if it is `wanted`. Gives: was the request taken?"""
+def read_into(
+    m: Module, ram: Ram, address: Value, wanted: Value, o: stream.Interface, *, late: bool = False
+) -> Value:
+    """Stream out the word at `address` if it is `wanted`. Gives: could a request be taken?
+
+    If `late`, the payload runs a cycle behind the handshake, so that `o.ready` never has to reach
+    a wide register within one cycle.
+    """
     fetched = Signal()
     moves = o.ready | ~o.valid
-    m.d.comb += [ram.r_addr.eq(address), ram.r_en.eq(moves | ~fetched)]
-    m.d.comb += o.payload.eq(hold(m, ram.r_data, moves))
-    m.d.sync += [fetched.eq(wanted | ~ram.r_en), o.valid.eq(fetched | ~moves)]
-    return wanted & ram.r_en
+    fetches = moves | ~fetched
+    m.d.comb += [ram.r_addr.eq(delay(m, address, late)), ram.r_en.eq(delay(m, fetches, late))]
+    m.d.comb += o.payload.eq((hold_late if late else hold)(m, ram.r_data, moves))
+    m.d.sync += [fetched.eq(wanted | ~fetches), o.valid.eq(fetched | ~moves)]
+    return fetches
 
 
 class Fifo(wiring.Component):
     """A queue of nearly `depth` words, rounded up to a power of two. `i.ready` is a register.
 
     With `slack`, every valid word is taken, and `i.ready` is a warning instead: it falls while
-    there is still room for that many. A free-running pipeline ends in such a queue.
+    there is still room for that many. A free-running pipeline ends in such a queue. For `late`,
+    see `read_into`.
     """
 
     i: stream.Interface
     o: stream.Interface
     latency = 4
 
-    def __init__(self, width: int, depth: int, slack: int = 0) -> None:
+    def __init__(self, width: int, depth: int, slack: int = 0, *, late: bool = False) -> None:
+        self.late = late
         self.width, self.depth, self.slack = width, 1 << ceil_log2(max(depth, 8)), slack
         super().__init__({"i": In(stream.Signature(width)), "o": Out(stream.Signature(width))})
 
@@ -101,7 +110,7 @@ class Fifo(wiring.Component):
         with m.If(push):
             m.d.sync += head.eq(head + 1)
 
-        pop = read_into(m, ram, tail, stocked, self.o)
+        pop = stocked & read_into(m, ram, tail, stocked, self.o, late=self.late)
         with m.If(pop):
             m.d.sync += [tail.eq(after_tail), after_tail.eq(after_tail + 1)]
         m.d.sync += stocked.eq(Mux(pop, head != after_tail, head != tail))

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
-from boards.table import BOARDS, Resources
+from boards.table import BOARDS, RESOURCE_NAMES, Resources
 from hw.blocks.block import Block
 from hw.candidates import even_shares, pixel_flows
 from hw.chain import Run, runs
@@ -20,7 +20,6 @@ from sw.model.ports import Flow, Ports
 MAX_BEAT_BITS = 2048
 _FILLS = (0.6, 0.85)
 """Shares of the LUTs and flip-flops to use. A fuller chip routes slowly, and to a slower clock."""
-_NAMES = {"lut": "LUTs", "ff": "flip-flops", "dsp": "DSPs", "bram18": "block RAMs"}
 
 
 @dataclass(frozen=True)
@@ -214,6 +213,6 @@ def _too_large(model: Model, room: Resources) -> UserError:
     larger = [b for b in BOARDS.values() if smallest.resources.fits(_usable(b.capacity, 0.8))]
     larger = [b for b in larger if getattr(b.capacity, short) > 1.5 * has[short]]
     return UserError(
-        f"the model needs {needs[short]:,} {_NAMES[short]}, and the board has room for {has[short]:,}",
+        f"the model needs {needs[short]:,} {RESOURCE_NAMES[short]}, and the board has room for {has[short]:,}",
         f"pass --board {larger[0].name}, or {cure}" if larger else cure,
     )

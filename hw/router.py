@@ -55,7 +55,8 @@ class Store:
 class Router(wiring.Component):
     """Shows each sample to the gate, the misses to the main classifier, and merges their answers.
 
-    `outside` goes with a sample's last beat. A `verdict` and a result on `o` are a bit that says
+    Samples run a cycle behind their handshake, and `outside` goes with the last of those. A
+    `verdict` and a result on `o` are a bit that says
     whether the gate answers, then the class.
     """
 
@@ -103,7 +104,7 @@ class Router(wiring.Component):
             self.i.ready.eq(self.to_gate.ready & credit),
             ring.w_addr.eq(head),
             ring.w_data.eq(delay(m, Value.cast(self.i.payload))),
-            ring.w_en.eq(delay(m, take, reset=True)),
+            ring.w_en.eq(delay(m, take, 2, reset=True)),
             flags.i.payload.eq(delay(m, self.outside)),
             flags.i.valid.eq(entered),
         ]
@@ -139,9 +140,11 @@ class Router(wiring.Component):
             addresses.i.payload.eq(Value.cast(starts.payload) + beat),
             addresses.i.valid.eq(starts.valid),
             starts.ready.eq(addresses.i.ready & last),
-            addresses.o.ready.eq(ring.r_en),
         ]
-        read_into(m, ring, Value.cast(addresses.o.payload), addresses.o.valid, self.to_main)
+        address, wanted = Value.cast(addresses.o.payload), addresses.o.valid
+        m.d.comb += addresses.o.ready.eq(
+            read_into(m, ring, address, wanted, self.to_main, late=True)
+        )
 
     def _merge(self, m: Module, order: stream.Interface) -> Value:
         """Answer in the order of the verdicts. Gives: did a result leave?"""

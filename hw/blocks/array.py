@@ -17,7 +17,7 @@ from hw.blocks.block import Beat, Paced
 from hw.blocks.layout import Layout
 from hw.counters import counter, pace, sequence
 from hw.heap import Sum, Term, partial_products, product_terms
-from hw.logic import cast, copy, delay, hold, masked, shape_of, split
+from hw.logic import cast, copy, delay, hold, hold_late, masked, shape_of, split
 from hw.memory import delay_line, delay_line_resources
 from hw.rom import (
     ROM_LATENCY,
@@ -70,7 +70,7 @@ class Array(Paced):
         self._operands_at = _SPREAD + ROM_LATENCY * block_ram + 1
         multiplying = 1 if layout.fabric else layout.chain + dsp.LATENCY
         self._partials_at = self._operands_at + multiplying + self._partial.latency
-        self.latency = 1 + self._partials_at + self._accumulates + self._total.latency
+        self.latency = 2 + self._partials_at + self._accumulates + self._total.latency
         self.resources = self._estimate()
 
     @property
@@ -109,12 +109,13 @@ class Array(Paced):
         values = [cast(value, self._x) for value in i.values]
         if layout.matrix.norm and (used := self.takes.tensor.channels % layout.lanes):
             _, last = counter(m, layout.folds, i.valid & ready)
-            values[used:] = [masked(value, ~last) for value in values[used:]]
-        sample = split(hold(m, Cat(*values), ready), [self._x] * layout.lanes)
+            wanted = delay(m, ~last)
+            values[used:] = [masked(value, wanted) for value in values[used:]]
+        sample = split(hold_late(m, Cat(*values), ready), [self._x] * layout.lanes)
 
         step, _ = counter(m, schedule.steps, working)
         squaring = sequence(m, [layout.matrix.norm] + [0] * (schedule.ring - 1), working)
-        control = Cat(delay(m, i.valid & ready), squaring, step)
+        control = Cat(delay(m, i.valid & ready, 2), squaring, step)
 
         weights, order = layout.weights(), 0
         terms: list[list[Value]] = [[] for _ in range(layout.rows)]

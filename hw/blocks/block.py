@@ -60,7 +60,10 @@ class Paced(Block):
 
     @abstractmethod
     def build(self, m: Module, i: Beat, room: Value) -> tuple[Beat, Value]:
-        """Start work only while there is `room` downstream. Gives the output and `ready`."""
+        """Start work only while there is `room` downstream. Gives the output and `ready`.
+
+        `i.values` run a cycle behind `i.valid` and `ready`.
+        """
 
 
 def lane_channels(flow: Flow) -> np.ndarray:

@@ -5,7 +5,7 @@ from amaranth import Cat, Const, Module, Value
 from boards.table import Resources
 from hw.blocks.block import Beat, Block, Free, Paced
 from hw.counters import counter, pace
-from hw.logic import cast, delay, hold, levels, pick, shape_of, split
+from hw.logic import cast, delay, hold, hold_late, levels, pick, shape_of, split
 from sw.model.ports import Flow
 
 
@@ -49,16 +49,16 @@ class Narrow(Paced):
 
     def __init__(self, takes: Flow, gives: Flow, ratio: int) -> None:
         self.takes, self.gives, self.ratio = takes, gives, ratio
-        self.latency = 1 + levels(ratio, 4)
+        self.latency = 2 + levels(ratio, 4)
         muxes = gives.width * -(-(ratio - 1) // 3)
         self.resources = Resources(lut=muxes + 3 * ratio.bit_length() + 6, ff=takes.width + muxes)
 
     def build(self, m: Module, i: Beat, room: Value) -> tuple[Beat, Value]:
         ready, working = pace(m, [self.ratio], i.valid, room)
         shape, lanes = shape_of(*self.takes.tensor.limits), self.gives.lanes
-        values = [cast(value, shape) for value in i.unpack(hold(m, i.word, ready))]
+        values = [cast(value, shape) for value in i.unpack(hold_late(m, i.word, ready))]
         values += [Const(0, shape)] * (self.ratio * lanes - len(values))
         parts = [Cat(*values[n : n + lanes]) for n in range(0, len(values), lanes)]
         part = pick(m, parts, counter(m, self.ratio, working)[0])
-        valid = delay(m, working, self.latency - 1, reset=True)
+        valid = delay(m, working, self.latency - 2, reset=True)
         return Beat(split(part, [shape] * lanes), valid), ready

@@ -33,7 +33,7 @@ class Pad(Paced):
     """Puts a border round an image. At the sides that is whole beats, so `extra` pixels wider."""
 
     name = "pad"
-    latency = 1
+    latency = 2
 
     def __init__(self, stage: Window, takes: Flow) -> None:
         self.fill, pixels = stage.fill, takes.pixels
@@ -56,11 +56,12 @@ class Pad(Paced):
         m.d.comb += step.eq(room & (i.valid | (begun & ~real)))
         with m.If(step):
             m.d.sync += begun.eq(~last)
+        inner = delay(m, real)
         values = [
-            delay(m, masked(cast(value, shape), real) | masked(Const(self.fill, shape), ~real))
+            delay(m, masked(cast(value, shape), inner) | masked(Const(self.fill, shape), ~inner))
             for value, shape in zip(i.values, lane_shapes(self.gives), strict=True)
         ]
-        return Beat(values, delay(m, step, reset=True)), room & real
+        return Beat(values, delay(m, step, self.latency, reset=True)), room & real
 
 
 class Slider(Free):
