@@ -3,7 +3,7 @@
 import math
 import re
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 from zipfile import ZipFile
 
 import numpy as np
@@ -52,10 +52,9 @@ def read_idx_pair(path: Path) -> Dataset:
 
 def read_libsvm(path: Path, encoder: Encoder | None) -> Dataset:
     """Indices count from 1, unless this file or the model's training file has a 0."""
-    from scipy.sparse import csr_array
     from sklearn.datasets import load_svmlight_file
 
-    matrix = csr_array(load_svmlight_file(str(path), zero_based=True)[0])
+    matrix: Any = load_svmlight_file(str(path), zero_based=True)[0]  # pyright: ignore
     rows, end = matrix.shape
     from_zero = 0 in matrix.indices or (encoder and encoder.columns.features[0] == "0")
     first = 0 if from_zero else 1

@@ -16,6 +16,11 @@ def text(cells: Sequence[str | None] | pl.Series) -> pl.Series:
     return column.str.normalize("NFC").replace("", None)
 
 
+def category_text(column: pl.Series) -> pl.Series:
+    """As `text`, and with one plain space for any gap inside."""
+    return text(column).str.replace_all(r"\s+", " ")
+
+
 def plain(column: pl.Series) -> np.ndarray | pl.Series:
     """A polars column of any type, as floats or as text."""
     if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
@@ -49,10 +54,10 @@ def category_numbers(column: np.ndarray | pl.Series, categories: Sequence[str]) 
     A cell that matches none as written may match one in another case.
     """
     if isinstance(column, np.ndarray):
-        column = pl.Series([f"{value:.15g}" for value in column.tolist()]).replace("nan", None)
+        column = text([None if value != value else f"{value:.15g}" for value in column.tolist()])
     exact = {name: float(n) for n, name in enumerate(categories)}
     loose = dict.fromkeys(MISSING, np.nan) | {name.casefold(): n for name, n in exact.items()}
-    column = text(column)
-    seen = column.drop_nulls().unique().to_list()
-    meaning = [exact.get(cell, loose.get(cell.casefold(), -1.0)) for cell in seen]
+    seen = column.drop_nulls().unique()
+    cells = category_text(seen).fill_null("")
+    meaning = [exact.get(cell, loose.get(cell.casefold(), -1.0)) for cell in cells]
     return column.replace_strict(seen, meaning, default=None, return_dtype=pl.Float64).to_numpy()

@@ -10,12 +10,12 @@ import polars as pl
 from sw.data.cells import parse, plain
 from sw.data.dataset import Dataset
 from sw.data.encoder import Encoder
-from sw.data.features import counts_rows, is_index, names_rows, settle
+from sw.data.features import counts_rows, names_rows, settle
 from sw.data.labels import as_written
 from sw.data.limits import check_limit
 from sw.data.numerals import Numerals
 from sw.data.remarks import counted, listed, named, quoted
-from sw.data.table import Schema, Table, find, key
+from sw.data.table import Column, Schema, Table, find, key
 from sw.errors import UserError
 from sw.progress import say
 
@@ -112,8 +112,8 @@ def position(name: str, table: Table) -> int:
 
 
 def _last_column(table: Table, among: list[int]) -> int:
-    at = next((n for n in reversed(among) if not is_index(table.names[n])), among[-1])
-    at = among[-1] if table.names[among[-1]] == "" else at
+    """The last, but for the index that pandas puts at the end of a Parquet file."""
+    at = next((n for n in reversed(among) if not table.names[n].startswith("__index")), among[-1])
     likelier = [table.names[n] for n in among if key(table.names[n]) in _LABEL_NAMES]
     if likelier and key(table.names[at]) not in _LABEL_NAMES:
         say(
@@ -137,6 +137,7 @@ def _match(table: Table, wanted: Schema, label: str | None) -> tuple[list[int], 
 
     if table.schema.header and len(wanted.source) - len(wanted.features) <= bool(wanted.label):
         ids = [n for n in rest if names_rows(table.names[n])]
+        ids = [n for n in ids if pl.Series(table.columns[n]).n_unique() == len(table)]
         if len(rest) - len(ids) >= len(wanted.features):
             rest = [n for n in rest if n not in ids]
     if at is None and wanted.label is None and len(rest) == len(wanted.source) + 1:
@@ -145,7 +146,7 @@ def _match(table: Table, wanted: Schema, label: str | None) -> tuple[list[int], 
         at = rest[wanted.source.index(wanted.label)]
     features = [rest[n] for n in wanted.locate(Schema.numbered(len(rest)), table.where)]
     if len(features) < len(table.names):
-        if len(features) > 1 and counts_rows(parse(table.columns[features[0]].cast(pl.String))[0]):
+        if len(features) > 1 and counts_rows(_numbers(table.columns[features[0]])):
             raise UserError(
                 f"{table.where} has row numbers where the model takes its first feature",
                 "remove that column",
@@ -162,7 +163,13 @@ def _plain(table: Table, numerals: Numerals, categories: set[str]) -> Table:
     return numerals.standardise(replace(table, columns=columns), categories)
 
 
-def _labels(column: np.ndarray | pl.Series) -> np.ndarray:
+def _numbers(column: Column) -> np.ndarray:
+    """NaN wherever a cell is no number."""
+    cells = plain(pl.Series(column))
+    return cells if isinstance(cells, np.ndarray) else parse(cells)[0]
+
+
+def _labels(column: Column) -> np.ndarray:
     column = pl.Series(column)
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
         return column.to_numpy()
@@ -171,7 +178,7 @@ def _labels(column: np.ndarray | pl.Series) -> np.ndarray:
     return as_written(seen)[cells.cast(pl.Enum(seen)).to_physical().to_numpy()]
 
 
-def _blank(column: np.ndarray | pl.Series) -> np.ndarray:
+def _blank(column: Column) -> np.ndarray:
     cells = plain(pl.Series(column))
     return np.isnan(cells) if isinstance(cells, np.ndarray) else cells.is_null().to_numpy()
 
@@ -189,7 +196,7 @@ def _without_filler(table: Table) -> Table:
     if len(empty):
         table = table[np.delete(np.arange(len(table)), empty)]
     if len(table) > 2 and any(_TOTAL.fullmatch(column[-1] or "") for column in table.columns):
-        for values, _ in (parse(pl.Series(column)) for column in table.columns):
+        for values in map(_numbers, table.columns):
             if values[-1] and np.isclose(np.nansum(values[:-1]), values[-1]):
                 say(f"{table.where}: left out row {table.rows[-1]}, which holds totals")
                 return table[:-1]

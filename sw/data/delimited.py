@@ -11,7 +11,7 @@ import select
 from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
-from typing import IO
+from typing import BinaryIO
 
 import numpy as np
 import polars as pl
@@ -27,11 +27,13 @@ _HEAD_CELLS = 50_000
 _SEPARATORS = "\t;|, "
 _END = "\0"
 
+Stream = BinaryIO | io.BufferedIOBase
+
 
 class Delimited:
     """An open file of text. Iterating gives its rows below the header, as tables of text."""
 
-    def __init__(self, stream: IO[bytes], clues: Clues, where: str) -> None:
+    def __init__(self, stream: Stream, clues: Clues, where: str) -> None:
         self._where, self._row = where, 1
         self._blocks = _blocks(stream, where)
         text = ""
@@ -81,7 +83,7 @@ class Delimited:
                 separator=self.separator,
                 schema={str(n): pl.String for n in range(cells)},
             )
-        except pl.exceptions.PolarsError:
+        except (pl.exceptions.PolarsError, OSError):
             return None
         columns, lines = frame.get_columns(), block.count(b"\n")
         inner = block.count(separator) - lines * (cells - 1)
@@ -180,7 +182,7 @@ def _separator(text: str) -> str:
     return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
 
 
-def _blocks(stream: IO[bytes], where: str) -> Iterator[bytes]:
+def _blocks(stream: Stream, where: str) -> Iterator[bytes]:
     """Whole lines, each ending in a line feed: all that is waiting, up to about a block."""
     rest, after_return = b"", False
     while piece := _waiting(stream):
@@ -198,7 +200,7 @@ def _blocks(stream: IO[bytes], where: str) -> Iterator[bytes]:
         yield rest + b"\n"
 
 
-def _waiting(stream: IO[bytes]) -> bytes:
+def _waiting(stream: Stream) -> bytes:
     if not isinstance(stream, io.BufferedReader) or stream.seekable():
         return stream.read(BLOCK_BYTES)
     pieces = bytearray(stream.read1(1 << 20))
@@ -209,7 +211,7 @@ def _waiting(stream: IO[bytes]) -> bytes:
     return bytes(pieces)
 
 
-def _is_ready(stream: IO[bytes]) -> bool:
+def _is_ready(stream: Stream) -> bool:
     """Whether more comes at once. Windows cannot tell for a pipe, and gets smaller blocks."""
     try:
         return bool(select.select([stream], [], [], 0.001)[0])

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from sw.data.features import settle
 from sw.data.limits import check_limit, check_size
+from sw.data.quantiser import Quantiser
 from sw.data.remarks import counted, listed, quoted
 from sw.data.scaling import Scaling, choose
 from sw.data.table import Schema, Table, samples
@@ -19,7 +21,7 @@ from sw.progress import say
 
 Layout = Literal["table", "image", "signal"]
 
-_CHUNK_VALUES = 1 << 14  # a chunk and its scales stay in the cache between passes
+_BLOCK_VALUES = 1 << 17
 _FIT_VALUES = 1 << 23  # scales are chosen on so many values at most, and on each extreme
 _HUGE = 1e150
 _PER_CHANNEL = ("scale", "offset", "low", "high", "fill")
@@ -99,20 +101,12 @@ class Encoder:
         cls, X: Any, *, bits: int = 8, scaling: Scaling = "auto", layout: Layout = "table"
     ) -> "Encoder":
         """Unsigned codes of at most `bits` bits, with headroom beyond the range of `X`."""
-        data, schema, categories = _training(samples(X)), None, {}
-        if isinstance(data, Table):
-            data = settle(data)
-            schema = data.schema
-            categories = {
-                name: tuple(column.drop_nulls().unique().sort())
-                for name, column in zip(data.names, data.columns, strict=True)
-                if not isinstance(column, np.ndarray)
-            }
-        raw = data.shape[1:]
-        shape = _shape(raw, layout, categories)
+        data = _training(samples(X))
+        data = settle(data) if isinstance(data, Table) else data
+        outline = cls.outline(data)
+        shape = _shape(outline.raw_shape, layout, outline.categories)
         check_size(len(data), math.prod(shape))
-        blank = cls._linear(shape, raw, 1, 0, 0, 0, 0)
-        blank = replace(blank, schema=schema, categories=categories)
+        blank = replace(outline, shape=shape, **dict.fromkeys(_PER_CHANNEL, 0))
         values, fill = blank._survey(data)
         onehot = np.zeros(shape[-1], bool)
         for channels in blank._onehots:
@@ -129,6 +123,15 @@ class Encoder:
             ranked=tuple(scales.curves),
             curves=tuple(scales.curves.values()),
         )
+
+    @classmethod
+    def outline(cls, data: np.ndarray | Table) -> "Encoder":
+        """Only the shape, columns and categories of training data: enough to read more like it."""
+        data = _training(data)
+        blank = cls._linear(data.shape[1:], data.shape[1:], 0, 0, 0, 0, 0)
+        if not isinstance(data, Table):
+            return blank
+        return replace(blank, schema=data.schema, categories=data.categories())
 
     @classmethod
     def _linear(cls, shape: tuple[int, ...], raw: tuple[int, ...], *numbers: Any) -> "Encoder":
@@ -178,9 +181,11 @@ class Encoder:
 
     def encode(self, X: Any, filled: Counter[str] | None = None) -> Encoded:
         """Encode samples. Missing cells are counted into `filled` if given, else aloud."""
-        values, outside = self._values(samples(X))
-        codes = np.empty(values.shape, self.dtype)
-        gaps = self._quantise(values, codes, outside)
+        data = self._checked(samples(X))
+        codes = np.empty((len(data), math.prod(self.shape)), self.dtype)
+        outside, gaps = np.zeros(len(data), bool), np.zeros(codes.shape[1], int)
+        for rows, values in self._blocks(data, outside):
+            self._quantiser(values, codes[rows], outside[rows], gaps)
         if gaps.any():
             tally = Counter() if filled is None else filled
             for channels in self._onehots:
@@ -202,32 +207,44 @@ class Encoder:
             start += width
         return found
 
-    def _values(self, data: np.ndarray | Table) -> tuple[np.ndarray, NDArray[np.bool_]]:
-        """Samples as flat rows of numbers in the codes' order, and which have a new category."""
-        if isinstance(data, np.ndarray):
-            data = self._checked(data)
-        new = np.zeros(len(data), bool)
-        if isinstance(data, Table):
-            table, channels = data, []
-            positions = self.columns.locate(table.schema, table.where)
-            for name, position in zip(self.columns.features, positions, strict=True):
-                if name not in self.categories:
-                    channels.append(table.numbers(position))
-                    continue
+    @cached_property
+    def _quantiser(self) -> Quantiser:
+        return Quantiser(self)
+
+    def _blocks(
+        self, data: np.ndarray | Table, outside: np.ndarray
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        """Flat rows of numbers in the codes' order. Marks rows with a new category `outside`."""
+        size = math.prod(self.shape)
+        columns = list(self._columns_of(data, outside)) if isinstance(data, Table) else []
+        step = max(_BLOCK_VALUES // size, 1024 if columns else 1)
+        for rows in (slice(start, start + step) for start in range(0, len(data), step)):
+            if columns:
+                parts = [_onehot(each[rows], n) if n else each[None, rows] for each, n in columns]
+                values = np.concatenate(parts).T
+            else:
+                values = np.asarray(data[rows])
+            if self.channels_first:
+                values = values.reshape(len(values), self.shape[-1], -1).swapaxes(1, 2)
+            yield rows, values.reshape(-1, size)
+
+    def _columns_of(self, table: Table, outside: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
+        """Each feature as numbers, and how many categories those count, if any."""
+        positions = self.columns.locate(table.schema, table.where)
+        for name, position in zip(self.columns.features, positions, strict=True):
+            if categories := self.categories.get(name):
                 from sw.data.cells import category_numbers
 
-                number = category_numbers(table.columns[position], self.categories[name])
-                new |= number < 0
-                missing = np.where(np.isnan(number), np.float32("nan"), np.float32(0))
-                channels += [(number == n) + missing for n in range(len(self.categories[name]))]
-            data = np.array(channels, float).T
-        size = math.prod(self.shape)
-        if self.channels_first:
-            data = data.reshape(len(data), self.shape[-1], size // self.shape[-1]).swapaxes(1, 2)
-        return data.reshape(len(data), size), new
+                numbers = category_numbers(table.columns[position], categories)
+                outside |= numbers < 0
+                yield numbers, len(categories)
+            else:
+                yield table.numbers(position), 0
 
-    def _checked(self, array: np.ndarray) -> np.ndarray | Table:
-        """An array of our raw shape or of flat rows. Other shapes would scramble the values."""
+    def _checked(self, array: np.ndarray | Table) -> np.ndarray | Table:
+        """A table, or an array of our raw shape or of flat rows: any other would be scrambled."""
+        if isinstance(array, Table):
+            return array
         size = math.prod(self.raw_shape)
         if array.shape == (0,) or (array.ndim == 1 and size == 1):
             array = array.reshape(-1, size)
@@ -246,77 +263,25 @@ class Encoder:
 
     def _survey(self, data: np.ndarray | Table) -> tuple[np.ndarray, np.ndarray]:
         """Finite values, (many, channels), that include each extreme; and each channel's median."""
-        values = self._values(data)[0].reshape(-1, self.shape[-1])
-        count = max(_FIT_VALUES // self.shape[-1], 1000)
-        if len(values) > count:
-            extremes = [np.fmin.reduce(values), np.fmax.reduce(values)]
-            chosen = np.random.default_rng(0).integers(len(values), size=count)
-            values = np.vstack([values[chosen], *extremes])
-        values = values.astype(float)
+        share = min(_FIT_VALUES / (len(data) * math.prod(self.shape)), 1)
+        rng, kept, extremes = np.random.default_rng(0), [], []
+        for _, block in self._blocks(data, np.zeros(len(data), bool)):
+            block = block.reshape(-1, self.shape[-1])
+            kept.append(block[rng.random(len(block)) < share])
+            if share < 1:
+                ends = np.vstack([block, *extremes])
+                extremes = [np.fmin.reduce(ends), np.fmax.reduce(ends)]
+        values = np.vstack([*kept, *extremes], dtype=float)
         fill = np.median(values, axis=0)
         for n in np.flatnonzero(~(np.abs(values) < _HUGE).all(axis=0)):
             usable = np.abs(values[:, n]) < _HUGE
             values[~usable, n] = fill[n] = np.median(values[usable, n]) if usable.any() else 0
         return values, fill
 
-    @cached_property
-    def _tiled(self) -> list[np.ndarray]:
-        """Scale, offset, low and high along a whole chunk: NumPy is slow over short rows."""
-        size = math.prod(self.shape)
-        repeats = max(_CHUNK_VALUES // size, 1) * size // self.shape[-1]
-        return [
-            np.broadcast_to(float(each[0]), repeats * len(each))
-            if np.ptp(each) == 0
-            else np.tile(each.astype(float), repeats)
-            for each in (self.scale, self.offset, self.low, self.high)
-        ]
 
-    def _quantise(self, values: np.ndarray, codes: np.ndarray, outside: np.ndarray) -> np.ndarray:
-        """Write `codes`, mark `outside`, and count the missing values at each place in a row."""
-        size, channels = values.shape[1], self.shape[-1]
-        gaps = np.zeros(size, int)
-        unscaled = (self.scale == 1).all() and not self.offset.any() and not self.ranked
-        if unscaled and values.dtype.kind != "f" and len(values):
-            if self.low.max() <= int(values.min()) and int(values.max()) <= self.high.min():
-                codes[:] = values
-                return gaps
-        if self.ranked:
-            values = self._curved(values)
-        step = len(self._tiled[0]) // size
-        buffer = np.empty(step * size)
-        with np.errstate(invalid="ignore", over="ignore"):
-            for start in range(0, len(values), step):
-                x = values[start : start + step].ravel()
-                y = buffer[: len(x)]
-                scale, offset, low, high = (each[: len(x)] for each in self._tiled)
-                if unscaled:
-                    np.rint(x, out=y, dtype=float)
-                else:
-                    np.multiply(x, scale, out=y)
-                    y += offset
-                    np.rint(y, out=y)
-                inside = y >= low
-                inside &= y <= high
-                if not inside.all():
-                    at = np.flatnonzero(~inside)
-                    missing = np.isnan(x[at])
-                    gaps += np.bincount(at[missing] % size, minlength=size)
-                    outside[start + at[~missing] // size] = True
-                    stand_in = np.where(missing, self._fill_codes[at % channels], y[at])
-                    stand_in = np.where(np.isnan(stand_in), offset[at].round(), stand_in)
-                    y[at] = stand_in.clip(low[at], high[at])
-                codes[start : start + step] = y.reshape(-1, size)
-        return gaps
-
-    @cached_property
-    def _fill_codes(self) -> np.ndarray:
-        return np.rint(self._curved(self.fill[None])[0] * self.scale + self.offset)
-
-    def _curved(self, values: np.ndarray) -> np.ndarray:
-        by_channel = np.array(values.reshape(-1, self.shape[-1]).T, float, order="C")
-        for channel, curve in zip(self.ranked, self.curves, strict=True):
-            by_channel[channel] = np.interp(by_channel[channel], *curve)
-        return by_channel.T.reshape(values.shape)
+def _onehot(numbers: np.ndarray, count: int) -> np.ndarray:
+    """(count, rows). A missing category is missing in every channel."""
+    return np.where(np.isnan(numbers), np.nan, numbers == np.arange(count)[:, None])
 
 
 def say_filled(filled: Counter[str]) -> None:

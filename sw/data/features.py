@@ -5,15 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from sw.data.labels import say_alike
 from sw.data.limits import check_limit
-from sw.data.remarks import named, quoted
+from sw.data.remarks import listed, named, quoted
 from sw.data.table import Column, Table, find
 from sw.errors import UserError
 from sw.progress import say
 
 _INDEX = re.compile(r"|unnamed: \d+|__index_level_\d+__", re.IGNORECASE)
 _ID = re.compile(
-    r"(?i:(.*[\W_])?(id|uuid)|id[\W_].*|#|№|nr?\.?|no\.?|idx|index|(row|sample)[\W_]?id"
+    r"(?i:(.*[\W_])?(id|uuid)|id[\W_].*|#|№|n[or]\.?|idx|index|(row|sample)[\W_]?id"
     r"|(row|record|serial)[\W_]?(n[or]\.?|num|number|names?)?)|.*[a-z]I[dD]"
 )
 _QUANTITY = r"^[-+(]?[$€£¥]?\s?[-+]?\d[\d.,'\s]*(\D{0,8})$"
@@ -38,9 +39,13 @@ def settle(table: Table) -> Table:
         )
     table = table.select(kept)
     find(table.names, table.names, table.where)
-    for name, column in zip(table.names, table.columns, strict=True):
-        if not isinstance(column, np.ndarray):
-            check_limit("categories", column.drop_nulls().n_unique(), f"column {quoted(name)}")
+    categories = table.categories()
+    for name, each in categories.items():
+        check_limit("categories", len(each), f"column {quoted(name)}")
+        say_alike(each, f"categories of {quoted(name)}")
+    if categories:
+        counts = (f"{quoted(name)} ({len(each)})" for name, each in categories.items())
+        say(f"columns of categories: {listed(counts, len(categories))}")
     return replace(table, settled=True)
 
 
@@ -49,12 +54,12 @@ def _typed(table: Table, position: int) -> Column:
     column, name = table.columns[position], table.names[position]
     if isinstance(column, np.ndarray):
         return column
-    from sw.data.cells import parse, text
+    from sw.data.cells import category_text, parse
 
     values, is_word = parse(column)
     if not is_word.any():
         return values
-    column = text(column)
+    column = category_text(column)
     if table.schema.header and names_rows(name) and column.n_unique() > 0.9 * len(column):
         return column
     numbers, words = values[~np.isnan(values)], column.filter(is_word)
@@ -71,13 +76,13 @@ def _typed(table: Table, position: int) -> Column:
     raise table.not_a_number(position, int(is_word.argmax()))
 
 
-def is_index(name: str) -> bool:
+def _is_index(name: str) -> bool:
     """Whether a column is named as pandas and R name an index that they save."""
     return bool(_INDEX.fullmatch(name))
 
 
 def names_rows(name: str) -> bool:
-    return is_index(name) or bool(_ID.fullmatch(name))
+    return _is_index(name) or bool(_ID.fullmatch(name))
 
 
 def counts_rows(column: np.ndarray) -> bool:
@@ -90,7 +95,7 @@ def counts_rows(column: np.ndarray) -> bool:
 def _useless(table: Table, position: int) -> str | None:
     """Why nothing can be learnt from a column, if that is so."""
     column, name, rows = table.columns[position], table.names[position], len(table)
-    if table.schema.header and is_index(name):
+    if table.schema.header and _is_index(name):
         return "it has no name, like a saved index"
     called_id = table.schema.header and names_rows(name)
     if not isinstance(column, np.ndarray):

@@ -184,4 +184,6 @@ def _numbers_as_names(row: Row, below: list[Row]) -> bool:
         )
     steps = np.diff(np.array(numbers, float))
     ordered = (steps > 0).all() or (steps < 0).all()
-    return odd and bool(ordered) and len(numbers) == sum(map(is_numeral, row)) >= 3
+    years = len(numbers) == 2 and all(re.fullmatch(r"(19|20)\d\d", cell) for cell in numbers)
+    only = len(numbers) == sum(map(is_numeral, row))
+    return odd and bool(ordered) and only and (years or len(numbers) >= 3)

@@ -27,10 +27,10 @@ def read_images(path: Path, encoder: Encoder | None) -> Dataset:
     sizes, modes = zip(*map(_size_and_mode, files), strict=True)
     size = Counter(sizes).most_common(1)[0][0]
     channels = 1 if all(mode[0] in "1LIF" for mode in modes) else 3
-    raw = encoder.raw_shape if encoder else ()
+    raw: tuple[int, ...] = encoder.raw_shape if encoder else ()
     first = bool(encoder and encoder.channels_first and len(raw) == 3)
     if len(raw) in (2, 3):
-        height, width, channels = (*raw[1:], raw[0]) if first else (*raw, 1)[:3]
+        height, width, channels = (*raw[1:], *raw[:1]) if first else (*raw, 1)[:3]
         size = (width, height)
     check_size(len(files), math.prod(size) * channels, str(path))
     deep = {mode[0] in "IF" for mode in modes}

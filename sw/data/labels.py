@@ -2,12 +2,14 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from sw.data.limits import check_limit
 from sw.data.remarks import listed, named, quoted
+from sw.data.table import key
 from sw.errors import UserError
 from sw.progress import say
 
@@ -47,14 +49,7 @@ def label_array(y: Any) -> np.ndarray:
 
 def classes_of(y: Any) -> tuple[np.ndarray, np.ndarray]:
     """The distinct labels, sorted and in the user's type, and each sample's index into them."""
-    array = label_array(y)
-    if array.dtype.kind == "O":  # sorting a million Python strings is slow
-        items = array.tolist()
-        number = {label: n for n, label in enumerate(sorted(set(items), key=_order))}
-        labels = np.array(list(number), object)
-        classes = np.fromiter(map(number.__getitem__, items), np.int64, len(items))
-    else:
-        labels, classes = np.unique(array, return_inverse=True)
+    labels, classes = _distinct(label_array(y))
     if len(labels) < 2:
         raise UserError(
             f"the data has only one class, {quoted(labels[0])}" if len(labels) else "no labels",
@@ -66,9 +61,7 @@ def classes_of(y: Any) -> tuple[np.ndarray, np.ndarray]:
     if len(tiny := np.flatnonzero(counts <= 2)):
         few = listed((f"{quoted(labels[n])} ({counts[n]})" for n in tiny), len(tiny))
         say(f"classes with too few rows to learn well or to measure: {few}")
-    spellings = Counter(map(_value, texts := label_texts(labels)))
-    if alike := [text for text in texts if spellings[_value(text)] > 1]:
-        say(f"these labels look alike, and are classes of their own: {named(alike)}")
+    say_alike(label_texts(labels), "classes")
     return labels, classes.astype(np.int64, copy=False)
 
 
@@ -92,13 +85,28 @@ def class_numbers(labels: np.ndarray, y: Any) -> np.ndarray:
     loose = {_value(text): n for n, text in enumerate(texts)}
     if len(loose) < len(exact):  # the model tells 7 from 007
         loose = {}
-    seen, index = np.unique(label_array(y), return_inverse=True)
+    seen, index = _distinct(label_array(y))
     found = [exact.get(text, loose.get(_value(text), -1)) for text in label_texts(seen)]
     return np.array(found, np.int64)[index]
 
 
+def say_alike(texts: Sequence[str], what: str) -> None:
+    """Point out what may be one word, typed in several ways."""
+    spellings = Counter(map(_value, texts))
+    if alike := [text for text in texts if spellings[_value(text)] > 1]:
+        say(f"these look alike, and are separate {what}: {named(alike)}")
+
+
+def _distinct(array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if array.dtype.kind != "O":
+        return np.unique(array, return_inverse=True)
+    items = array.tolist()  # sorting a million Python strings would be slow
+    number = {label: n for n, label in enumerate(sorted(set(items), key=_order))}
+    return np.array(list(number), object), np.fromiter(map(number.get, items), np.int64, len(items))
+
+
 def _value(text: str) -> float | str:
-    return _order(text)[0] if NUMBER.fullmatch(text) else text.casefold()
+    return _order(text)[0] if NUMBER.fullmatch(text) else key(text).rstrip(".")
 
 
 def _order(label: str) -> tuple[float, str]:

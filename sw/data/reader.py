@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 Source = str | os.PathLike[str]
 
-_BATCH_VALUES = 1 << 21
+_BATCH_VALUES = 1 << 22
 _TABLES = ("text", "workbook", "parquet")
 _FORMATS = "CSV, TSV, xlsx, Parquet, .npz, IDX, LIBSVM text, or a folder of images by class"
 _BY_SUFFIX = {".npz": "npz", ".npy": "npy", ".parquet": "parquet", ".pq": "parquet"}
@@ -82,20 +82,23 @@ def read(
     return data
 
 
+def read_test(path: Source, training: Dataset) -> Dataset:
+    """Test data, whose columns and label are understood as those of `training` were."""
+    data = read(path, encoder=Encoder.outline(training.X))
+    if data.y is None and training.y is not None:
+        raise UserError(
+            f"{_name(path)} does not have a label for every sample",
+            "give the test data its labels as the training data has them",
+        )
+    return data
+
+
 def read_batches(path: Source, *, encoder: Encoder, label: str | None = None) -> Iterator[Dataset]:
     """As `read`, in batches. Text and Parquet are never held whole, and a pipe's rows come live."""
-    with _explained(path) as where:
-        kind = _format(path)
-        if kind in _TABLES:
-            from sw.data import columns
-
-            with _tables(path, kind, encoder, label) as (blocks, numerals):
-                yield from columns.for_model(blocks, numerals, encoder, label, where)
-            return
-        X, y, name = _whole(Path(path), kind, encoder, None)
-    step = max(_BATCH_VALUES // math.prod(X.shape[1:]), 1)
-    for rows in (slice(start, start + step) for start in range(0, len(X), step)):
-        yield Dataset(X[rows], None if y is None else y[rows], name)
+    step = max(_BATCH_VALUES // math.prod(encoder.shape), 1)
+    for X, y, name in _pieces(path, encoder, label):
+        for rows in (slice(start, start + step) for start in range(0, len(X), step)):
+            yield Dataset(X[rows], None if y is None else y[rows], name)
 
 
 def encode_batches(batches: Iterable[Dataset], encoder: Encoder) -> Iterator[Encoded]:
@@ -115,6 +118,17 @@ def encode_batches(batches: Iterable[Dataset], encoder: Encoder) -> Iterator[Enc
         )
 
 
+def _pieces(path: Source, encoder: Encoder, label: str | None) -> Iterator[Dataset]:
+    with _explained(path) as where:
+        if (kind := _format(path)) not in _TABLES:
+            yield _whole(Path(path), kind, encoder, None)
+            return
+        from sw.data import columns
+
+        with _tables(path, kind, encoder, label) as (blocks, numerals):
+            yield from columns.for_model(blocks, numerals, encoder, label, where)
+
+
 def _format(source: Source) -> str:
     path = Path(source)
     if str(source) == "-":
@@ -132,7 +146,7 @@ def _format(source: Source) -> str:
         return "idx"
     if start.startswith(b"PAR1") and b"\0" in start:
         return "parquet"
-    if b"\0" in start[:256] and not start.startswith((b"\xff\xfe", b"\xfe\xff")):
+    if start[:256].count(0) > 1 and not start.startswith((b"\xff\xfe", b"\xfe\xff")):
         raise UserError(f"{path} is not in a format that boxgate reads", f"give {_FORMATS}")
     return "libsvm" if arrays.LIBSVM.search(start) else "text"
 
@@ -157,7 +171,7 @@ def _tables(
 ) -> Iterator[tuple[Iterable[Table], Numerals]]:
     """A table's blocks, and what reads its numbers."""
     from fastexcel import FastExcelError
-    from polars.exceptions import PolarsError
+    from polars.exceptions import PanicException, PolarsError
 
     from sw.data import sheets
     from sw.data.delimited import Delimited
@@ -181,7 +195,7 @@ def _tables(
                 else [sheets.read_workbook(path, clues)]
             )
             yield blocks, Numerals(None)
-        except (FastExcelError, PolarsError) as error:
+        except (FastExcelError, PolarsError, PanicException) as error:
             raise ValueError(str(error).splitlines()[0]) from error
 
 

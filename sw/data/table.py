@@ -77,7 +77,7 @@ class Table:
         return len(self.rows)
 
     def __getitem__(self, rows: Any) -> Table:
-        index = np.arange(len(self))[rows]
+        index = rows if isinstance(rows, slice) else np.arange(len(self))[rows]
         return replace(self, columns=tuple(c[index] for c in self.columns), rows=self.rows[index])
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
@@ -86,6 +86,14 @@ class Table:
     def select(self, positions: Sequence[int]) -> Table:
         schema = replace(self.schema, features=tuple(self.names[n] for n in positions))
         return replace(self, schema=schema, columns=tuple(self.columns[n] for n in positions))
+
+    def categories(self) -> dict[str, tuple[str, ...]]:
+        """The distinct values of each column of text."""
+        return {
+            name: tuple(column.drop_nulls().unique().sort())
+            for name, column in zip(self.names, self.columns, strict=True)
+            if not isinstance(column, np.ndarray)
+        }
 
     def numbers(self, position: int) -> np.ndarray:
         """A column that has to hold numbers."""
@@ -103,7 +111,7 @@ class Table:
         return UserError(
             f"{self.where}, row {self.rows[row]}, column {quoted(self.names[position])}: "
             f"{quoted(self.columns[position][row])} is not a number",
-            "write a bare number there, or nothing to have it filled in; --drop leaves out a column",
+            "write a bare number, or nothing to have it filled in; --drop leaves out a column",
         )
 
 
@@ -180,7 +188,7 @@ def _array(X: Any) -> np.ndarray:
         check_size(*X.shape)
         return X.toarray()
     if isinstance(X, np.ma.MaskedArray):
-        return X.astype(float).filled(np.nan)
+        return np.ma.filled(X.astype(float), np.nan)
     try:
         return np.asarray(X)
     except ValueError as error:

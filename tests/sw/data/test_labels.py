@@ -59,7 +59,7 @@ def test_tiny_and_lookalike_classes_get_a_word(capsys):
     assert len(classes_of(["cat"] * 9 + ["dog"] * 9 + ["Dog"])[0]) == 3
     told = capsys.readouterr().err
     assert "'Dog' (1)" in told
-    assert "look alike, and are classes of their own: 'Dog', 'dog'" in told
+    assert "look alike, and are separate classes: 'Dog', 'dog'" in told
 
 
 def test_test_labels_match_across_types():

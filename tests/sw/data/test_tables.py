@@ -14,7 +14,7 @@ import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sw.data import delimited, encode_batches, limits, read, read_batches
+from sw.data import delimited, encode_batches, limits, read, read_batches, read_test
 from sw.data.encoder import Encoder
 from sw.errors import UserError
 
@@ -132,7 +132,9 @@ def test_a_model_remembers_where_the_label_was_in_a_table_without_a_header(write
     assert again.y.tolist() == [0, 1] * 6
 
 
-@pytest.mark.parametrize("header", ["0,1,2,3", "0,1,2,target", "400,410,420,class"])
+@pytest.mark.parametrize(
+    "header", ["0,1,2,3", "0,1,2,target", "400,410,420,class", "age,2019,2020,class"]
+)
 def test_a_header_of_numbers_is_not_data(header, write):
     data = read(write(header + "\n" + "5.5,1.5,7.5,1\n4.5,2.5,0.5,0\n" * 4))
     assert (len(data.X), data.label_name) == (8, header.split(",")[-1])
@@ -149,6 +151,14 @@ def test_columns_match_whatever_their_order_case_or_spacing(write, encoder):
     path = write(lines([names] + [["x", *row[::-1]] for row in ROWS]))
     assert_encodes_as_the_table(path, encoder)
     assert_is_the_table(read(path, encoder=encoder))
+
+
+def test_test_data_is_understood_as_the_training_data_was(write):
+    training = read(write(SPELLINGS["id"]))
+    data = read_test(write(lines([NAMES[::-1], ROWS[0][::-1]])), training)
+    assert (data.X.names, data.y.tolist()) == (training.X.names, ["007"])
+    with pytest.raises(UserError, match="a label for every sample"):
+        read_test(write(PLAIN + "1,2,red,\n"), training)
 
 
 def test_a_missing_column_is_named(write, encoder):
@@ -172,6 +182,7 @@ def test_label_and_drop_name_columns(write):
         (lines([NAMES, *edited(lambda cell: cell + " kg")]), "row 2, column 'Länge'"),
         (PLAIN.replace("2313.5,", ""), "row 5 has 3 cells"),
         (PLAIN.replace("2313.5", "2313,5"), "row 5 has 5 cells"),
+        (PLAIN.replace("2313.5", "2313,5").replace("2684.5,", ""), "row 5 has 5 cells"),
         (PLAIN.replace("2313.5", '"2313.5'), "row 5 has a cell that does not end"),
         (PLAIN.replace("2313.5", '"2313,5"'), "row 5, column 'body mass': '2313,5' has another"),
         (PLAIN.encode("utf-16"), "not UTF-8"),
@@ -203,6 +214,12 @@ def test_other_columns_settle_a_number_that_reads_both_ways(write):
 def test_numbers_and_a_regular_word_are_categories(write):
     data = read(write("doors,y\n" + "2,a\n4,b\n5more,a\n" * 10))
     assert Encoder.fit(data.X).categories == {"doors": ("2", "4", "5more")}
+
+
+def test_spacing_makes_no_new_category_and_case_gets_a_word(write, capsys):
+    data = read(write("at,y\nold town,a\nold\N{NO-BREAK SPACE} town,b\nOld Town,a\n"))
+    assert data.X.categories() == {"at": ("Old Town", "old town")}
+    assert "look alike, and are separate categories of 'at'" in capsys.readouterr().err
 
 
 def test_filled_cells_and_saturated_rows_are_told(write, encoder, capsys):
@@ -310,3 +327,23 @@ def test_what_csv_writes_reads_back_in_blocks_of_any_size(
         data = read(path)
     assert data.y.tolist() == labels
     assert np.asarray(data.X).tolist() == [[n / 4, -n] for n in range(len(labels))]
+
+
+CELLS = ["", " ", "1", "2.5", "1,5", "1.234", "NA", "a", "id", "# b", "Total", '"', "\0", "colour"]
+
+
+@given(
+    rows=st.lists(st.lists(st.sampled_from(CELLS), max_size=5), max_size=8),
+    separator=st.sampled_from(",;\t "),
+    top=st.sampled_from(["", PLAIN]),
+)
+def test_any_text_is_read_or_refused_for_a_reason(rows, separator, top, tmp_path_factory):
+    (path := tmp_path_factory.getbasetemp() / "any.csv").write_bytes(PLAIN.encode())
+    encoder = Encoder.fit(read(path).X)
+    path.write_bytes((top + lines(rows, separator)).encode())
+    for model in (None, encoder, Encoder.identity((2,), 0, 9)):
+        try:
+            X = read(path, encoder=model).X
+            assert len((model or Encoder.fit(X)).encode(X).codes) == len(X) > 0
+        except UserError as error:
+            assert "damaged" not in error.message
