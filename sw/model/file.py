@@ -50,7 +50,7 @@ def load(path: str | os.PathLike[str]) -> Model:
     """Read a model, and see that it still gives its check vectors' answers."""
     path = Path(path)
     try:
-        if not _is_ours(path):
+        if not _starts_as_model(path):
             raise UserError(
                 f"{path} is not a boxgate model",
                 "name the file that `boxgate train` wrote; `boxgate convert` takes other models",
@@ -87,19 +87,23 @@ def digest(model: Model) -> bytes:
 
 def check_target(path: Path) -> None:
     """Refuse to save over anything but a model or an empty file."""
-    if not os.path.exists(path):
-        return
-    if not (path.is_file() and os.access(path, os.R_OK)) or (
-        path.stat().st_size and not _is_ours(path)
-    ):
+    empty = os.path.isfile(path) and not os.path.getsize(path)
+    if os.path.exists(path) and not (empty or is_model(path)):
         raise UserError(
             f"{path} is already there and is not a boxgate model, so it was left alone",
             "give the model another name, such as model.npz",
         )
 
 
-def _is_ours(path: Path) -> bool:
-    """The header is the archive's first member, so even the stump of a file shows its name."""
+def is_model(path: Path) -> bool:
+    """Whether `path` is a readable model file, whole or not: the header is its first member."""
+    try:
+        return path.is_file() and _starts_as_model(path)
+    except OSError:
+        return False
+
+
+def _starts_as_model(path: Path) -> bool:
     with path.open("rb") as file:
         start = file.read(64)
     return start.startswith(b"PK") and start[30:].startswith(f"{_HEADER}.npy".encode())
