@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sw.model.gate import MISS, OPEN
+from sw.model.gate import MISS, OPEN, Gate
+from sw.model.stages import Stage
 from sw.model.tensor import Ints
 
 MOST_BOXES = 64
@@ -34,9 +35,17 @@ class BoxList:
         # Each bin's lowest value. Bins hold equal shares, or one value each where there are few.
         self.edges = [_edges(column, bins) for column in values[:20_000].T]
         self.last = np.array([len(edges) - 1 for edges in self.edges])
-        self.columns = np.array([_binned(*pair) for pair in zip(values.T, self.edges, strict=True)])
-        self.answers = answers
+        self.columns, self.answers = self._binned(values), answers
         self.boxes: list[Box] = []
+
+    def _binned(self, values: np.ndarray) -> np.ndarray:
+        """(features, points)."""
+        pairs = zip(values.T, self.edges, strict=True)
+        return np.array([e[1:].searchsorted(v, "right").astype(np.uint8) for v, e in pairs])
+
+    def add(self, values: np.ndarray, answers: Ints) -> None:
+        self.columns = np.hstack([self.columns, self._binned(values)])
+        self.answers = np.concatenate([self.answers, answers])
 
     def grow(self, penalty: float, starts: tuple[float, ...], least_gain: float) -> None:
         """Add the best box over the points not yet covered, while one gains enough.
@@ -62,10 +71,7 @@ class BoxList:
 
     def refit(self, penalty: float) -> None:
         """Refit every box, last first, knowing what the boxes after it would answer."""
-        inside = [_inside(self.columns, box, self.last) for box in self.boxes]
-        first = np.full(len(self.answers), len(inside))
-        for n in reversed(range(len(inside))):
-            first[inside[n]] = n
+        first = self._first(self.columns)
         later = np.full(len(self.answers), MISS)
         for n, box in reversed(list(enumerate(self.boxes))):
             wrong = self.answers != box.owner
@@ -77,16 +83,28 @@ class BoxList:
                 later[_inside(self.columns, box, self.last)] = box.owner
         self.boxes = [box for box in self.boxes if box.gain > 0]
 
-    def bounds(self) -> tuple[Ints, Ints, Ints]:
-        """`low`, `high` and `owners`, as a `Gate` takes them."""
-        low = np.full((len(self.boxes), len(self.last)), -OPEN)
+    def _first(self, columns: np.ndarray) -> Ints:
+        first = np.full(columns.shape[1], len(self.boxes))
+        for n, box in reversed(list(enumerate(self.boxes))):
+            first[_inside(columns, box, self.last)] = n
+        return first
+
+    def first(self, values: np.ndarray) -> Ints:
+        """The first box that holds each point, or the number of boxes."""
+        return self._first(self._binned(values))
+
+    def gate(self, stages: tuple[Stage, ...], count: int | None = None) -> Gate:
+        """The first `count` boxes, over the outputs of `stages`. Its `k` is yet to be measured."""
+        boxes = self.boxes[:count]
+        low = np.full((len(boxes), len(self.last)), -OPEN)
         high = -low
-        for n, box in enumerate(self.boxes):
+        for n, box in enumerate(boxes):
             for f in np.flatnonzero(box.low > 0):
                 low[n, f] = self.edges[f][box.low[f]]
             for f in np.flatnonzero(box.high < self.last):
                 high[n, f] = self.edges[f][box.high[f] + 1] - 1
-        return low, high, np.array([box.owner for box in self.boxes], np.int64)
+        owners = np.array([box.owner for box in boxes], np.int64)
+        return Gate(low=low, high=high, owners=owners, k=0.0, stages=stages)
 
 
 def _edges(column: np.ndarray, bins: int) -> Ints:
@@ -94,10 +112,6 @@ def _edges(column: np.ndarray, bins: int) -> Ints:
     if len(distinct) > bins:
         distinct = np.unique(np.sort(column)[np.arange(bins) * len(column) // bins])
     return distinct.astype(np.int64)
-
-
-def _binned(column: np.ndarray, edges: Ints) -> np.ndarray:
-    return np.searchsorted(edges[1:], column, side="right").astype(np.uint8)
 
 
 def _ramp(start: float, end: float) -> list[float]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -28,13 +29,14 @@ def protected(codes: np.ndarray, classes: Ints, predict: Callable[[np.ndarray], 
     return small[predict(codes[small]) == classes[small]]
 
 
-def sharpness(logits: np.ndarray, truth: Ints) -> float:
-    """The factor that makes `logits` honest about held-out rows."""
+def calibrate(logits: np.ndarray, truth: Ints) -> tuple[float, float]:
+    """The factor that makes `logits` honest about held-out rows, and then their log-likelihood."""
 
     def surprise(factor: float) -> float:
-        return -log_softmax(factor * logits, axis=1)[np.arange(len(truth)), truth].mean()
+        return -log_softmax(factor * logits, axis=1)[np.arange(len(truth)), truth].sum()
 
-    return float(minimize_scalar(surprise, bounds=(0.5, 20), method="bounded").x)  # pyright: ignore
+    best: Any = minimize_scalar(surprise, bounds=(0.5, 20), options={"xatol": 0.02})
+    return float(best.x), -float(best.fun)
 
 
 @dataclass(frozen=True)
@@ -74,9 +76,9 @@ class Judge:
 
 
 def proven_loss(truth: Ints, reference: Ints, answers: Ints, measurable: np.ndarray) -> float:
-    """Points lost on real rows, plain or balanced, less the standard error of that figure."""
+    """Points lost on real rows, plain or balanced, less what chance could explain."""
     lost = (reference == truth).astype(float) - (answers == truth)
     sizes = np.bincount(truth, minlength=len(measurable))
     plain = np.full(len(truth), 1 / len(truth))
     balanced = measurable[truth] / (sizes[truth] * max(measurable.sum(), 1))
-    return 100 * max(float(w @ lost - np.linalg.norm(w * lost)) for w in (plain, balanced))
+    return 100 * max(float(w @ lost - 1.645 * np.linalg.norm(w * lost)) for w in (plain, balanced))

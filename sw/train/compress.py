@@ -1,19 +1,22 @@
 """The fewest centres, or stored neighbours, that stay inside the budget."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
+from scipy.special import softmax
 
 from sw.model.tensor import Ints, Tensor
-from sw.train.budget import Judge, measurable, protected, proven_loss, sharpness
+from sw.train.budget import Judge, calibrate, measurable, protected, proven_loss
 from sw.train.classifiers import Classifier, KernelMachine, Neighbours
 from sw.train.fitting import Fit
 from sw.train.splits import hold_out
 from sw.train.synthetic import jitter
 
 _SIZES = (2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512)
+_PILOT_STEPS, _FINAL_STEPS = 4000, 8000
 _JUDGED_POINTS = 20_000
+_STUDENT_SAYS = (0.0, 0.125, 0.25, 0.375, 0.5)
 
 
 class Pilot:
@@ -27,18 +30,35 @@ class Pilot:
         self.teacher = fit(self.codes, self.classes)
         self._held, self._truth = codes[held], classes[held]
         self._reference = self.teacher.predict(self._held)
-        self.sharpness = sharpness(self.teacher.logits(self._held), self._truth)
+        self._held_logits = self.teacher.logits(self._held)
+        self.sharpness, _ = calibrate(self._held_logits, self._truth)
+        self._measurable = measurable(classes)
+        self._points = jitter(self._held, self._truth, self.codes, x, _JUDGED_POINTS, rng)
 
-        points = jitter(self._held, self._truth, self.codes, x, _JUDGED_POINTS, rng)
-        logits = self.sharpness * self.teacher.logits(points.codes)
-        self._judge = Judge.believing(points, logits.argmax(axis=1), measurable(classes), logits)
+    @cached_property
+    def _logits(self) -> np.ndarray:
+        return self.teacher.logits(self._points.codes)
 
     def loss(self, student: Classifier) -> float:
-        """The more of what the teacher's beliefs predict and what the held-out labels prove."""
-        judge = self._judge
-        answers = student.predict(self._held)
-        proven = proven_loss(self._truth, self._reference, answers, judge.measurable)
-        return max(judge.loss(student.predict(judge.points.codes)), proven)
+        """The points that `student` is expected to lose, or that held-out labels prove, if more.
+
+        Where the two differ, the teacher is not always right: some of its detail is noise. So
+        the truth is taken to be a blend of both, in which the student has at most half the say,
+        and each blend counts by how well it explains the held-out labels.
+        """
+        on_rows, on_points = student.logits(self._held), student.logits(self._points.codes)
+        reference, answers = self._logits.argmax(axis=1), on_points.argmax(axis=1)
+        unit = self._logits.std() / (on_points.std() or 1)
+        losses, likelihoods = [], []
+        for say in _STUDENT_SAYS:
+            blend = (1 - say) * self._held_logits + say * unit * on_rows
+            factor, likelihood = calibrate(blend, self._truth)
+            logits = factor * ((1 - say) * self._logits + say * unit * on_points)
+            judge = Judge.believing(self._points, reference, self._measurable, logits)
+            losses.append(judge.loss(answers))
+            likelihoods.append(likelihood)
+        proven = proven_loss(self._truth, self._reference, on_rows.argmax(axis=1), self._measurable)
+        return max(float(softmax(likelihoods) @ losses), proven)
 
 
 def compress(
@@ -54,25 +74,31 @@ def compress(
     sizes = [size for size in _SIZES if classes.max() < size <= len(teacher.centres) // 2]
     if not sizes:
         return teacher
-    from sw.train.students import prepare, teach
+    from sw.train.students import novice, prepare, teach
 
     assert isinstance(pilot.teacher, KernelMachine | Neighbours)
     kept = protected(codes, classes, teacher.predict)
     lesson = prepare(pilot.teacher, pilot.codes, pilot.classes, kept[:0], x, rng)
-    first = _first_enough(len(sizes), lambda n: pilot.loss(teach(lesson, sizes[n], rng)) <= allowed)
+    pupils: dict[int, KernelMachine | Neighbours] = {}
 
-    lesson = prepare(teacher, codes, classes, kept, x, rng)
-    for size in sizes[first:]:
-        student = teach(lesson, size, rng)
+    def enough(size: int) -> bool:
+        pupils[size] = teach(novice(lesson, size, rng), lesson, _PILOT_STEPS)
+        return pilot.loss(pupils[size]) <= allowed
+
+    sizes = _from_first(sizes, enough)
+    if sizes:
+        lesson = prepare(teacher, codes, classes, kept, x, rng)
+    for size in sizes:
+        student = teach(pupils.get(size) or novice(lesson, size, rng), lesson, _FINAL_STEPS)
         if np.array_equal(student.predict(codes[kept]), classes[kept]):
             return student
     return teacher
 
 
-def _first_enough(count: int, enough: Callable[[int], bool]) -> int:
-    """The first of `count` rungs that is enough, or `count`. Climbs two at a time."""
+def _from_first(sizes: list[int], enough: Callable[[int], bool]) -> list[int]:
+    """The sizes from the first that is enough. It climbs two at a time, then looks back."""
     enough = cache(enough)
-    for rung in [*range(0, count - 1, 2), count - 1]:
-        if enough(rung):
-            return rung - 1 if rung and enough(rung - 1) else rung
-    return count
+    for n in [*range(0, len(sizes) - 1, 2), len(sizes) - 1]:
+        if enough(sizes[n]):
+            return sizes[n - 1 if n and enough(sizes[n - 1]) else n :]
+    return []

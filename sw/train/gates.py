@@ -16,12 +16,14 @@ from sw.train.boxes import BoxList
 from sw.train.budget import GATE_SHARE, Judge, measurable, protected
 from sw.train.options import Options
 from sw.train.splits import hold_out
-from sw.train.synthetic import jitter, synthesise
+from sw.train.synthetic import WIDE, jitter, synthesise
 
 _POINTS = 300_000
-_QUICK_POINTS = 65_536
+_QUICK_POINTS = 100_000
 _JUDGED_POINTS = 30_000
-_PENALTIES = (8, 15, 30, 60, 120, 250, 600)
+_PENALTIES = (8, 20, 60, 200, 600)
+_AT_FAULT = 0.5
+"""What a changed answer costs: the gate is taken to be the wrong one three times in four."""
 _MOST_TERMS = 400
 """Weights of a margins gate. Each is one adder, of about six LUTs."""
 _FEWEST_MACS = 128
@@ -81,16 +83,24 @@ class _Fitter:
         work = sum(t.size for t in self.model.tensors) + self.model.macs_per_sample / 100
         return int(max(min(wanted, 2e7 / self.model.input.size, 6e8 / work), 4096))
 
-    @cached_property
-    def lesson(self) -> tuple[np.ndarray, Ints]:
-        """Synthetic points, and the main classifier's answers."""
+    def _lesson(self, rows: Ints) -> tuple[np.ndarray, Ints]:
+        """These rows' share of the synthetic points, and the main classifier's answers."""
         count = self._affordable(_QUICK_POINTS if self.quick else _POINTS)
-        rows = self.codes[self.fitted], self.classes[self.fitted]
-        points = synthesise(*rows, self.model.input, count, self.rng).codes
+        count = max(count * len(rows) // len(self.codes), 1024)
+        given = self.codes[rows], self.classes[rows], self.model.input
+        points = synthesise(*given, count, self.rng, WIDE).codes
         if len(self.kept):
             places = self.rng.permutation(count)[: min(20 * len(self.kept), count // 10)]
             points[places] = self.codes[np.resize(self.kept, len(places))]
         return points, self._main(points)
+
+    @cached_property
+    def lesson(self) -> tuple[np.ndarray, Ints]:
+        return self._lesson(self.fitted)
+
+    @cached_property
+    def last_lesson(self) -> tuple[np.ndarray, Ints]:
+        return self._lesson(self.held)
 
     @cached_property
     def judge(self) -> Judge:
@@ -108,10 +118,12 @@ class _Fitter:
         return np.concatenate([run(stages, self._shaped(part)) for part in parts])
 
     def _loss(self, answers: Ints) -> float:
-        return self.judge.loss(np.where(answers == MISS, self.judge.reference, answers))
+        return _AT_FAULT * self.judge.loss(np.where(answers == MISS, self.judge.reference, answers))
 
     def _harms(self, gate: Gate) -> bool:
         """Whether it gets a protected row wrong."""
+        if not len(self.kept):
+            return False
         answers = gate(self._shaped(self.codes[self.kept]))
         return bool(np.any((answers != MISS) & (answers != self.classes[self.kept])))
 
@@ -127,7 +139,7 @@ class _Fitter:
         return replace(bounding_boxes(self.codes, self.classes), k=k)
 
     def boxes(self) -> Gate | None:
-        return self._distil(())
+        return self._distil((), least=0.001 if self.quick else 0.00025)
 
     def margins(self) -> Gate | None:
         from sw.train.margins import fit_margins
@@ -136,39 +148,45 @@ class _Fitter:
         terms = int(np.clip(cost(self.model.stages, x) // 150, 4 * self.count, _MOST_TERMS))
         hidden = int(np.clip(terms // 16, min(self.count, 16), 24))
         stages = fit_margins(*self.lesson, self.count, x, terms=terms, hidden=hidden, rng=self.rng)
-        return self._distil(stages)
+        return self._distil(stages, least=0.002)
 
-    def _distil(self, stages: tuple[Stage, ...]) -> Gate | None:
-        """The list that answers most inside the budget, over a range of penalties."""
+    def _distil(self, stages: tuple[Stage, ...], least: float) -> Gate | None:
+        """The list that answers most inside the budget. A box must gain the share `least`."""
         points, answers = self.lesson
-        boxes = BoxList(
-            self._features(stages, points), answers, 256 if points.shape[1] < 16 else 64
-        )
-        boxes.grow(20, (1.0,) if self.quick else (0.3, 1.5, 6.0), len(points) / 2000)
+        values = self._features(stages, points)
+        boxes = BoxList(values, answers, 256 if values.shape[1] < 16 else 64)
+        boxes.grow(20, (1.0,) if self.quick else (0.3, 1.5, 6.0), least * len(points))
         judged = self._features(stages, self.judge.points.codes)
-        best, best_k = None, 0.0
+        cuts = []
         for penalty in _PENALTIES:
             boxes.refit(penalty)
-            low, high, owners = boxes.bounds()
-            if not len(owners):
-                break
-            inside = Gate(low=low, high=high, owners=owners, k=0.0).inside(judged)
-            first = np.where(inside.any(axis=0), inside.argmax(axis=0), len(owners))
-            for n in range(len(owners), 0, -1):
-                k = float(self.judge.points.weights @ (first < n))
-                if k <= best_k:
-                    break
-                if (
-                    self._loss(np.where(first < n, owners.take(first, mode="clip"), MISS))
-                    > self.allowed
-                ):
-                    continue
-                gate = Gate(low=low[:n], high=high[:n], owners=owners[:n], k=k, stages=stages)
-                if not self._harms(gate):
-                    best, best_k = gate, k
-            if best and len(best.owners) == len(owners):
+            count, k = self._cut(boxes, stages, judged)
+            cuts.append((k, penalty, boxes.boxes[:count]))
+            if count == len(boxes.boxes):
                 break  # the whole list is inside the budget, and a higher penalty only shrinks it
-        return best and replace(best, k=self._validation_k(best))
+        _, penalty, boxes.boxes = max(cuts, key=lambda cut: cut[0])
+        if not boxes.boxes:
+            return None
+        validated = boxes.gate(stages)
+        k = self._validation_k(validated)
+
+        points, answers = self.last_lesson
+        boxes.add(self._features(stages, points), answers)
+        boxes.refit(penalty)
+        final = boxes.gate(stages)
+        return replace(final if boxes.boxes and not self._harms(final) else validated, k=k)
+
+    def _cut(
+        self, boxes: BoxList, stages: tuple[Stage, ...], judged: np.ndarray
+    ) -> tuple[int, float]:
+        """How many of the first boxes stay inside the budget, and the share that they answer."""
+        first = boxes.first(judged)
+        for count in range(len(boxes.boxes), 0, -1):
+            gate = boxes.gate(stages, count)
+            answers = np.where(first < count, gate.owners.take(first, mode="clip"), MISS)
+            if self._loss(answers) <= self.allowed and not self._harms(gate):
+                return count, float(self.judge.points.weights @ (first < count))
+        return 0, 0.0
 
     def _candidates(self) -> Iterator[Gate | None]:
         if self._loss(self._pilot_aabb(self.judge.points.codes)) <= self.allowed:

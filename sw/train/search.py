@@ -50,5 +50,9 @@ def _grid_search(
     settings = [Setting(kernel, C) for kernel in _kernels(name) for C in _CS]
     merits = score(trials, settings).reshape(-1, len(_CS))
     # A lone peak is luck, so a cell shares its merit with those of the next lower and higher C.
-    floored = np.maximum(merits, merits.max() - 2)
-    return settings[np.argmax(floored + uniform_filter(floored, (1, 3), mode="nearest"))]
+    best = merits.max()
+    merits = np.maximum(merits, best - 2)
+    merits = (merits + uniform_filter(merits, (1, 3), mode="nearest")) / 2
+    # A smoother kernel compresses better, so each step rougher must win by a part of the noise.
+    noise = np.sqrt(best * (100 - best) / len(z))
+    return settings[np.argmax(merits - 0.25 * noise * np.arange(len(merits))[:, None])]

@@ -20,9 +20,9 @@ from sw.train.synthetic import synthesise
 
 Compressible = KernelMachine | Neighbours
 
-_POINTS = 128 * BATCH
-_SHARPNESS = 5.0
-_STEPS = 2000
+_POINTS = 256 * BATCH
+_MOST_VALUES = 20_000_000
+_SHARPNESS = 7.0
 _RATE = 0.03
 _GAIN = 8.0
 """Output weights have further to go than centres, so they are kept in larger units."""
@@ -36,6 +36,8 @@ class Lesson:
     teacher: Compressible
     z: np.ndarray
     beliefs: np.ndarray
+    weights: np.ndarray
+    """What each point stands for: those near a boundary were drawn more often."""
     origin: np.ndarray
     spread: float
 
@@ -49,33 +51,50 @@ def prepare(
     rng: np.random.Generator,
 ) -> Lesson:
     """Points near the teacher's boundaries count most, and the rows `kept` come up again and again."""
-    count = int(np.clip(2e7 // x.size, _POINTS // 4, 2 * _POINTS))
-    points = np.vstack([codes, synthesise(codes, classes, x, count, rng).codes])
+    size = int(np.clip(_MOST_VALUES // x.size, _POINTS // 8, _POINTS))
+    points = np.vstack([codes, synthesise(codes, classes, x, 3 * size // 2, rng).codes])
     beliefs = softmax(_SHARPNESS * teacher.logits(points), axis=1)
     doubt = 0.05 + 1 - beliefs.max(axis=1)
-    chosen = rng.choice(len(points), _POINTS, p=doubt / doubt.sum())
+    chosen = rng.choice(len(points), size, p=doubt / doubt.sum())
     if len(kept):
         beliefs[kept] = np.eye(beliefs.shape[1])[classes[kept]]
-        places = rng.permutation(_POINTS)[: min(100 * len(kept), _POINTS // 8)]
+        places = rng.permutation(size)[: min(100 * len(kept), size // 8)]
         chosen[places] = np.resize(kept, len(places))
     _, origin, spread = normalised(codes)
     spread /= np.sqrt(x.size)
     z = ((points[chosen] - origin) / spread).astype(np.float32)
-    return Lesson(teacher, z, beliefs[chosen].astype(np.float32), origin, spread)
+    return Lesson(teacher, z, beliefs[chosen].astype(np.float32), 1 / doubt[chosen], origin, spread)
 
 
-def teach(lesson: Lesson, size: int, rng: np.random.Generator) -> Compressible:
-    """A student with `size` centres, at least one a class."""
+def novice(lesson: Lesson, size: int, rng: np.random.Generator) -> Compressible:
+    """An untaught student with `size` centres, at least one a class."""
     centres, owners = _first_centres(lesson, size, rng)
-    reach = float(distances(lesson.z[:2000], centres).min(axis=1).mean()) + 1e-3
+    count = lesson.beliefs.shape[1]
     if isinstance(lesson.teacher, Neighbours):
-        student = _prototypes(lesson, centres, owners, reach)
+        student = Neighbours(centres, Nearest(owners, 1, count), moved=True)
     else:
         kernel = lesson.teacher.kernel.stretched(1 / lesson.spread)
         if kernel.by_distance:
-            kernel = Kernel(kernel.name, 0.5).stretched(np.sqrt(reach))
-        student = _kernel_machine(lesson, centres, kernel)
+            kernel = Kernel(kernel.name, 0.5).stretched(np.sqrt(_reach(lesson, centres)))
+        weights = np.zeros((1 if count == 2 else count, size))
+        origin = np.zeros(centres.shape[1])
+        student = KernelMachine(weights[:, 0], Argmax(), kernel, origin, centres, (weights,), True)
     return student.recoded(lesson.spread, lesson.origin)
+
+
+def teach(student: Compressible, lesson: Lesson, steps: int) -> Compressible:
+    """Move the centres, the kernel's width and the weights."""
+    student = student.recoded(1 / lesson.spread, -lesson.origin / lesson.spread)
+    if isinstance(student, Neighbours):
+        student = _teach_prototypes(student, lesson, steps)
+    else:
+        student = _rebalanced(_teach_machine(student, lesson, steps), lesson)
+    return student.recoded(lesson.spread, lesson.origin)
+
+
+def _reach(lesson: Lesson, centres: np.ndarray) -> float:
+    """The usual squared distance to the nearest centre."""
+    return float(distances(lesson.z[:2000], centres).min(axis=1).mean()) + 1e-3
 
 
 def _first_centres(lesson: Lesson, size: int, rng: np.random.Generator) -> tuple[np.ndarray, Ints]:
@@ -92,9 +111,10 @@ def _first_centres(lesson: Lesson, size: int, rng: np.random.Generator) -> tuple
     return np.vstack(centres).astype(np.float32), owners
 
 
-def _fit(loss: Loss, start: Any, constants: Any, lesson: Lesson) -> Any:
+def _fit(loss: Loss, start: Any, constants: Any, lesson: Lesson, steps: int) -> Any:
     x, y = batches(lesson.z), batches(lesson.beliefs)
-    return jax.device_get(descend(loss, start, constants, x, y, _STEPS, _RATE))
+    start = jax.tree.map(lambda value: np.asarray(value, np.float32), start)
+    return jax.device_get(descend(loss, start, constants, x, y, steps, _RATE))
 
 
 @cache
@@ -112,18 +132,36 @@ def _kernel_loss(shape: Kernel) -> Loss:
     return loss
 
 
-def _kernel_machine(lesson: Lesson, centres: np.ndarray, kernel: Kernel) -> KernelMachine:
-    count = lesson.beliefs.shape[1]
-    outputs = 1 if count == 2 else count
-    values = kernel(kernel.arguments(lesson.z[:2000], centres))
+def _teach_machine(student: KernelMachine, lesson: Lesson, steps: int) -> KernelMachine:
+    kernel = student.kernel
+    values = kernel(kernel.arguments(lesson.z[:2000], student.centres))
     unit = 1.0 if kernel.by_distance else 4 * float(values.std()) + 1e-12
-    zeros = np.zeros((outputs, len(centres)), np.float32)
-    start = centres, np.float32(np.log(kernel.gamma)), zeros, zeros[:, 0]
+    start = student.centres, np.log(kernel.gamma), student.blocks[0] * unit / _GAIN, student.bias
     loss = _kernel_loss(Kernel(kernel.name, 1.0, 0.0, kernel.degree))
-    centres, log_gamma, weights, bias = _fit(loss, start, (kernel.coef0, unit), lesson)
-    kernel = replace(kernel, gamma=float(np.exp(log_gamma)))
-    blocks = (weights.astype(float) * _GAIN / unit,)
-    return KernelMachine(bias, Argmax(), kernel, np.zeros(centres.shape[1]), centres, blocks, True)
+    centres, log_gamma, weights, bias = _fit(loss, start, (kernel.coef0, unit), lesson, steps)
+    return replace(
+        student,
+        kernel=replace(kernel, gamma=float(np.exp(log_gamma))),
+        origin=np.zeros_like(student.origin),
+        centres=centres,
+        blocks=(weights.astype(float) * _GAIN / unit,),
+        bias=bias.astype(float),
+    )
+
+
+def _rebalanced(student: KernelMachine, lesson: Lesson) -> KernelMachine:
+    """Shift the biases until each class is answered as often as by the teacher.
+
+    A student in doubt leans to the common classes, which would trade away the rare ones.
+    """
+    logits = student.logits(lesson.z).T.astype(np.float32, order="C")
+    wanted = np.bincount(lesson.beliefs.argmax(axis=1), lesson.weights, len(logits))
+    shift = np.zeros(len(logits), np.float32)
+    for _ in range(8):
+        answers = softmax(3 * (logits + shift[:, None]), axis=0)
+        give = 3 * (answers * (1 - answers)) @ lesson.weights + 1
+        shift += np.clip((wanted - answers @ lesson.weights) / give / 2, -0.5, 0.5)
+    return replace(student, bias=student.bias + (np.diff(shift) if len(shift) == 2 else shift))
 
 
 def _prototype_loss(now: Any, members: Any, z: jax.Array, beliefs: jax.Array) -> jax.Array:
@@ -133,10 +171,9 @@ def _prototype_loss(now: Any, members: Any, z: jax.Array, beliefs: jax.Array) ->
     return cross_entropy(-jnp.exp(log_gamma) * far, beliefs)
 
 
-def _prototypes(lesson: Lesson, centres: np.ndarray, owners: Ints, reach: float) -> Neighbours:
-    sizes = np.bincount(owners)
-    members = np.array(
-        [np.resize(np.flatnonzero(owners == c), sizes.max()) for c in range(len(sizes))]
-    )
-    centres, _ = _fit(_prototype_loss, (centres, np.float32(-np.log(reach))), members, lesson)
-    return Neighbours(centres, Nearest(owners, 1, len(sizes)), moved=True)
+def _teach_prototypes(student: Neighbours, lesson: Lesson, steps: int) -> Neighbours:
+    owners = student.decision.owners
+    most = np.bincount(owners).max()
+    members = np.array([np.resize(np.flatnonzero(owners == c), most) for c in np.unique(owners)])
+    start = student.centres, -np.log(_reach(lesson, student.centres))
+    return replace(student, centres=_fit(_prototype_loss, start, members, lesson, steps)[0])

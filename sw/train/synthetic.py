@@ -25,11 +25,39 @@ class Points:
     weights: np.ndarray
 
 
+@dataclass(frozen=True, kw_only=True)
+class Scatter:
+    """How far a point may lie from its row."""
+
+    mix: bool = False
+    """Each feature is the row's, a neighbour's, or between the two."""
+    stray: float
+    """Along the line between two neighbours."""
+    local: float
+    """Noise, relative to what two neighbours differ by on that feature."""
+    noise: float
+    """Noise, relative to the feature's standard deviation."""
+    far: float = 0.0
+    """Towards any other row."""
+
+
+NEAR = Scatter(mix=True, stray=0.6, local=0.25, noise=0.04)
+"""Where real rows are, so that a small student spends nothing elsewhere."""
+WIDE = Scatter(mix=True, stray=0.6, local=0.35, noise=0.15, far=0.25)
+"""Also where odd rows are, so that a gate learns to leave them alone."""
+_JITTER = Scatter(stray=0.2, local=0.1, noise=0.04)
+
+
 def synthesise(
-    codes: np.ndarray, classes: Ints, x: Tensor, count: int, rng: np.random.Generator
+    codes: np.ndarray,
+    classes: Ints,
+    x: Tensor,
+    count: int,
+    rng: np.random.Generator,
+    scatter: Scatter = NEAR,
 ) -> Points:
-    """Points to fit on: each row mixed, feature by feature, with a neighbour, plus noise."""
-    return _draw(codes, classes, None, x, count, rng, mix=1.0, stray=0.4, noise=0.15)
+    """Points to fit on."""
+    return _draw(codes, classes, None, x, count, rng, scatter)
 
 
 def jitter(
@@ -41,7 +69,7 @@ def jitter(
     rng: np.random.Generator,
 ) -> Points:
     """Points to judge on: close to held-out rows, and no closer than those to the `others`."""
-    return _draw(codes, classes, others, x, count, rng, mix=0.0, stray=0.2, noise=0.05)
+    return _draw(codes, classes, others, x, count, rng, _JITTER)
 
 
 def _draw(
@@ -51,12 +79,8 @@ def _draw(
     x: Tensor,
     count: int,
     rng: np.random.Generator,
-    *,
-    mix: float,
-    stray: float,
-    noise: float,
+    scatter: Scatter,
 ) -> Points:
-    """`stray` scales a step along the line between two neighbours, `noise` one in any direction."""
     x = x.flat()
     shares = np.bincount(classes) / len(classes)
     kept = subsample(classes, _MOST_ROWS, rng)
@@ -72,7 +96,7 @@ def _draw(
     seeds = rng.choice(len(rows), count, p=chance / chance.sum())
     weights = (shares / drawn)[classes[seeds]]
 
-    spread = noise * pool.std(axis=0)
+    spread = scatter.noise * pool.std(axis=0)
     kind = np.int16 if x.bits < 16 else np.int32
     result = np.empty((count, x.size), kind)
     step = max(_CHUNK_VALUES // x.size, 1)
@@ -80,9 +104,14 @@ def _draw(
         part = seeds[start : start + step]
         a, b, c = pool[near[part, rng.integers(near.shape[1], size=(3, len(part)))]]
         points = rows[part]
-        points += mix * rng.random(points.shape, np.float32) * (a - points)
-        points += stray * rng.standard_normal((len(part), 1), np.float32) * (b - c)
-        points += spread * rng.standard_normal(points.shape, np.float32)
+        reach, journey = rng.random((2, len(part), 1), np.float32)
+        if scatter.mix:
+            points += (4 * rng.random(points.shape, np.float32) - 1.5).clip(0, 1) * (a - points)
+        if scatter.far:
+            points += scatter.far * journey**2 * (rng.choice(pool, len(part)) - points)
+        points += scatter.stray * rng.standard_normal((len(part), 1), np.float32) * (b - c)
+        noise = 2 * reach * (spread + scatter.local * np.abs(b - c))
+        points += noise * rng.standard_normal(points.shape, np.float32)
         result[start : start + step] = np.rint(points).clip(x.low, x.high)
     return Points(result, classes[seeds], weights / weights.sum())
 
