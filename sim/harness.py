@@ -22,9 +22,11 @@ from sw.files import atomic
 
 Simulator = Literal["auto", "icarus", "verilator"]
 
-# Work is characters of Verilog times clock cycles. These are where the next choice starts to win.
-_WORK_FOR_VERILATOR = 1e9
-_WORK_FOR_OPTIMISING = 5e10
+# Compiling and running both take time in proportion to a design's size. So Verilator's compiling
+# pays after some number of cycles, plus more on a small design, where its fixed cost shows.
+_CYCLES_FOR_VERILATOR = 3000
+_FIXED_COST = 1e9  # in cycles times characters of Verilog
+_CYCLES_FOR_OPTIMISING = 40_000
 
 
 def run_bench(
@@ -46,10 +48,10 @@ def run_bench(
     needs Verilator. Raises SimulationError unless exactly `tests` tests ran, and all passed.
     """
     texts = [compilers.text_of(source) for source in sources]
-    work = cycles * sum(map(len, texts))
+    long = cycles > _CYCLES_FOR_VERILATOR + _FIXED_COST / sum(map(len, texts))
     env = _environment(top, bench, seed)
-    if waves or simulator == "verilator" or (simulator == "auto" and work > _WORK_FOR_VERILATOR):
-        optimise = work > _WORK_FOR_OPTIMISING
+    if waves or simulator == "verilator" or (simulator == "auto" and long):
+        optimise = cycles > _CYCLES_FOR_OPTIMISING
         program = compilers.verilator(texts, top, optimise=optimise, waves=bool(waves))
         # Verilator has no X, so whatever lacks an initial value starts at random.
         command = [program, "+verilator+rand+reset+2", f"+verilator+seed+{seed + 1}"]

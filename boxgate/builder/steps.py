@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+from boards import vivado
 from boards.flow import NoRoom
 from boxgate.builder import checks
 from boxgate.builder.closure import Attempt, close_timing
@@ -83,7 +84,12 @@ def _implement(
 
 
 def _vivado(design: Design, work: Path) -> None:
-    raise NotImplementedError
+    """Write the project, and run it if a bitstream is wanted and Vivado is there."""
+    script = vivado.write_project([work / "top.v", work / "core.v"], design.board, work / "vivado")
+    if design.options.bitstream and vivado.installed():
+        shutil.move(vivado.run(script), work / BITSTREAM)
+    elif design.options.bitstream:
+        say("Vivado is not on PATH, so its project is written but not run.")
 
 
 def _products(work: Path) -> dict[str, Path]:

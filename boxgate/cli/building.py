@@ -106,10 +106,9 @@ def build(
 
 
 def _is_model(source: Path) -> bool:
-    from sw.model.file import _is_ours as is_model
+    from sw.model.file import is_model
 
-    path = source / "model.npz" if source.is_dir() else source
-    return path.is_file() and is_model(path)
+    return is_model(source / "model.npz" if source.is_dir() else source)
 
 
 def _train(

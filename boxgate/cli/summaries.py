@@ -48,7 +48,7 @@ def built(build: "Build") -> None:
     if build.bitstream:
         following = f"boxgate program {folder}, or without a board: {virtual}"
     elif report["toolchain"] == "vivado":
-        following = f"run Vivado on the project in {build.folder / 'vivado'}"
+        following = f"cd {_quoted(build.folder / 'vivado')} && vivado -mode batch -source *.tcl"
     else:
         following = f"read {build.folder / 'core.md'}, or try it: {virtual}"
     _say(f"{product} is up to date" if build.cached else f"Wrote {product}", lines, following)
