@@ -50,7 +50,7 @@ def load(path: str | os.PathLike[str]) -> Model:
     """Read a model, and see that it still gives its check vectors' answers."""
     path = Path(path)
     try:
-        if not _starts_as_model(path):
+        if not _is_ours(path):
             raise UserError(
                 f"{path} is not a boxgate model",
                 "name the file that `boxgate train` wrote; `boxgate convert` takes other models",
@@ -98,12 +98,12 @@ def check_target(path: Path) -> None:
 def is_model(path: Path) -> bool:
     """Whether `path` is a readable model file, whole or not: the header is its first member."""
     try:
-        return path.is_file() and _starts_as_model(path)
+        return path.is_file() and _is_ours(path)
     except OSError:
         return False
 
 
-def _starts_as_model(path: Path) -> bool:
+def _is_ours(path: Path) -> bool:
     with path.open("rb") as file:
         start = file.read(64)
     return start.startswith(b"PK") and start[30:].startswith(f"{_HEADER}.npy".encode())

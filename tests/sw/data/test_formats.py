@@ -6,8 +6,9 @@ import struct
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.sparse import csr_array
 
-from sw.data import read, read_batches
+from sw.data import numbers, read, read_batches
 from sw.data.encoder import Encoder
 from sw.errors import UserError
 
@@ -113,3 +114,9 @@ def test_a_broken_or_stray_image_is_named(folder):
     (folder / "2.png").write_text("no picture")
     with pytest.raises(UserError, match=r"cannot read the image .*2\.png"):
         read(folder)
+
+
+def test_npy_and_sparse_matrices(tmp_path):
+    np.save(tmp_path / "a.npy", rows := PIXELS[:, 0, 0])
+    assert np.array_equal(read(tmp_path / "a.npy", labelled=False).X, rows)
+    assert np.array_equal(numbers(csr_array(rows)), rows)
