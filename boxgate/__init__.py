@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from boxgate.api import build, convert, core, load, train
     from boxgate.builder.folder import Build
+    from sim.virtual import VirtualBoard
     from sw.errors import UserError
     from sw.host.device import Device
     from sw.model.model import Model
@@ -20,6 +21,7 @@ _HOMES = {
     "Model": "sw.model.model",
     "SearchSVC": "sw.train.estimator",
     "UserError": "sw.errors",
+    "VirtualBoard": "sim.virtual",
 }
 
 __all__ = [
@@ -28,6 +30,7 @@ __all__ = [
     "Model",
     "SearchSVC",
     "UserError",
+    "VirtualBoard",
     "build",
     "convert",
     "core",

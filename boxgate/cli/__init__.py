@@ -24,10 +24,14 @@ _COMMANDS = (
 )
 
 
-def main() -> None:
+def application() -> typer.Typer:
     app = _app(*_COMMANDS)
     app.callback(no_args_is_help=True)(_about)
-    _run(app, "boxgate")
+    return app
+
+
+def main() -> None:
+    _run(application(), "boxgate")
 
 
 def build_main() -> None:

@@ -26,7 +26,6 @@ def render(report: dict[str, Any], model: Model, measured: Measured) -> str:
         legend=[(label, charts.colour(n)) for n, label in enumerate(labels[:_MOST_CLASSES])],
         classes=len(labels),
         misses=1 - model.gate.k if model.gate else 1,
-        signal_quality=None,
         confusion=_confusion(model.info.get("confusion"), labels),
         boxes=charts.boxes(model, measured.rows),
         signal=charts.signal(model, measured.rows),
