@@ -1,10 +1,12 @@
 """The accuracy figures of `Model.info`, built the same way by every trainer."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from typing import Any
 
 import numpy as np
 
+from sw.data.labels import class_numbers
+from sw.errors import UserError
 from sw.model.tensor import Ints
 
 UNKNOWN = -1
@@ -18,6 +20,24 @@ def accuracy(truth: Ints, answers: Ints) -> float:
 def balanced_accuracy(truth: Ints, answers: Ints) -> float:
     """The mean recall of the classes that `truth` has, in percent."""
     return float(np.mean([accuracy(truth[truth == c], answers[truth == c]) for c in set(truth)]))
+
+
+def truth_of(labels: np.ndarray, y: Any) -> Ints:
+    """The class numbers of the labels `y`, some of which must be among a model's `labels`."""
+    truth = class_numbers(labels, y)
+    if (truth == UNKNOWN).all():
+        raise UserError(
+            f"no sample has one of the model's labels, such as {labels[:3].tolist()}",
+            "name the column of classes with --label",
+        )
+    return truth
+
+
+def check_lengths(rows: Sized, classes: Ints) -> None:
+    if len(rows) != len(classes):
+        raise UserError(
+            f"{len(rows):,} samples came with {len(classes):,} labels", "give one label a sample"
+        )
 
 
 def measure(

@@ -10,7 +10,7 @@ from joblib import Parallel, delayed, effective_n_jobs
 from threadpoolctl import threadpool_limits
 
 from sw.data.encoder import Encoded, Encoder
-from sw.data.labels import class_numbers, classes_of
+from sw.data.labels import classes_of
 from sw.data.table import samples
 from sw.errors import UserError
 from sw.model.model import Model
@@ -21,7 +21,7 @@ from sw.train.classifiers import Classifier, KernelMachine, Neighbours
 from sw.train.compress import Pilot, compress
 from sw.train.fitting import tune
 from sw.train.gates import add_gate
-from sw.train.measure import measure
+from sw.train.measure import check_lengths, measure, truth_of
 from sw.train.options import Options
 from sw.train.quantise import Stages, cheapest, classify, versions
 from sw.train.splits import Split, folds, subsample
@@ -69,7 +69,7 @@ def train(X: Any, y: Any, options: Options, test: tuple[Any, Any] | None = None)
         )
     X = samples(X)
     labels, classes = classes_of(y)
-    _check_lengths(X, classes)
+    check_lengths(X, classes)
     encoder = Encoder.fit(X)
     codes = encoder.encode(X).codes
     rng = np.random.default_rng(options.seed)
@@ -85,20 +85,11 @@ def train(X: Any, y: Any, options: Options, test: tuple[Any, Any] | None = None)
         held = [Encoded(codes[held], np.zeros(len(held), bool)) for _, held in splits]
         truth = np.concatenate([classes[held] for _, held in splits])
     else:
-        held, truth = [encoder.encode(test[0])], class_numbers(labels, test[1])
-        _check_lengths(held[0].codes, truth)
-        if (truth < 0).all():
-            raise UserError("no test row has a label from training", "check --test and --label")
+        held, truth = [encoder.encode(test[0])], truth_of(labels, test[1])
+        check_lengths(held[0].codes, truth)
         final = fit(rows, options, True)
         judged, method = [final], f"{len(truth):,} test rows"
     return _reported(final, list(zip(judged, held, strict=True)), truth, method, options)
-
-
-def _check_lengths(rows: Any, classes: Ints) -> None:
-    if len(rows) != len(classes):
-        raise UserError(
-            f"{len(rows):,} samples came with {len(classes):,} labels", "give one label a sample"
-        )
 
 
 def _cross_validate(
@@ -203,6 +194,8 @@ def _quantise(
     rng: np.random.Generator,
 ) -> Stages:
     """The narrowest version of `compressed` that stays inside quantising's share of the budget."""
+    if isinstance(compressed, Neighbours) and not compressed.moved:
+        return next(versions(compressed, x, codes))  # rows are whole numbers already
     points = jitter(codes, classes, codes, x, _JUDGED_POINTS, rng)
     logits = pilot.sharpness * floating.logits(points.codes)
     judge = Judge.believing(points, compressed.predict(points.codes), measurable(classes), logits)

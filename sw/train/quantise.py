@@ -151,12 +151,12 @@ def _table_span(
     low = max(int(seen.min()) - margin, possible.limits[0])
     high = min(int(seen.max()) + margin, possible.limits[1])
     kernel = machine.kernel
-    if kernel.by_distance:
+    if kernel.by_distance and not machine.moved:
+        low = 0
+    if kernel.name == "rbf":
         if not machine.moved:  # a support vector's pull must fade out, however far the sample
-            low, high = 0, possible.limits[1]
-        fade = (precision.values + 1) * math.log(2) / kernel.gamma
-        faded = low + fade if kernel.name == "rbf" else (math.sqrt(low) + fade) ** 2
-        high = min(high, math.ceil(faded))
+            high = possible.limits[1]
+        high = min(high, low + math.ceil((precision.values + 1) * math.log(2) / kernel.gamma))
     return low, max(high, low + 1)
 
 
