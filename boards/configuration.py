@@ -61,7 +61,7 @@ def repair(text: str, wanted: list[Setting]) -> str:
         for name, width in setting.repairs.items()
         if written.get(setting.tile, {}).get(name, 0) != setting.features[name]
     }
-    return fasm.amend(text, changes)
+    return fasm.amend(text, changes, "repaired")
 
 
 def check_cells(features: Features, wanted: list[Setting]) -> Iterator[str]:

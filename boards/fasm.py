@@ -34,13 +34,13 @@ def parse(text: str) -> Features:
     return dict(tiles)
 
 
-def amend(text: str, values: dict[str, tuple[int, int]]) -> str:
+def amend(text: str, values: dict[str, tuple[int, int]], title: str) -> str:
     """Give some features, named with their tiles, a new value: each is (value, width).
 
     A width of 0 is a feature without an index.
     """
     kept = [line for line in text.splitlines() if line.partition("[")[0] not in values]
-    kept.append("# repaired")
+    kept.append(f"# {title}")
     for name, (value, width) in values.items():
         if width:
             kept.append(f"{name}[{width - 1}:0] = {width}'b{value:0{width}b}")

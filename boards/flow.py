@@ -76,8 +76,8 @@ def sign_off(
     wanted = configuration.settings(netlist, layout, part)
     fasm_file, bitstream = folder / "design.fasm", folder / "unsigned.bit"
     bitstream.unlink(missing_ok=True)
-    fasm_file.write_text(configuration.repair(layout.fasm, wanted))
-    features = fasm.parse(fasm_file.read_text())
+    fasm_file.write_text(configuration.repair(layout.fasm, wanted), encoding="utf-8")
+    features = fasm.parse(fasm_file.read_text(encoding="utf-8"))
 
     used, core = _resources(layout, features)
     timing = _time(netlist, layout, part, folder)
@@ -136,7 +136,7 @@ def _refuse_excess(used: Resources, board: Board) -> None:
 
 def _time(netlist: Netlist, layout: Layout, part: Device, folder: Path) -> Timing:
     timing = analyse(netlist, layout, part)
-    report = "\n\n".join(map(str, [*timing.untimed, *timing.paths]))
+    report = "\n\n".join(map(str, [*timing.untimed, *timing.early, *timing.paths]))
     (folder / "timing.log").write_text(report + "\n", encoding="utf-8")
     return timing
 

@@ -6,7 +6,7 @@ import signal
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from boards import tools
+from boards import fasm, tools
 from boards.device import device
 from boards.floorplan import floorplan
 from boards.netlist import Netlist
@@ -19,7 +19,8 @@ CPU_MINUTES = 30
 """The processor time that one run of nextpnr may take."""
 
 _CROWDED = re.compile(r"(Unable to (find|place)|Failed to (expand|route)|failed to place).*")
-_OPTIONS = ("--router", "router2")
+# The electrostatic placer gives a third less wire than the default, in the same time.
+_OPTIONS = ("--placer", "static", "--router", "router2", "--threads", "2")
 
 
 @dataclass(frozen=True)
@@ -58,12 +59,18 @@ class Layout:
     sdf: str
 
     @classmethod
-    def read(cls, folder: Path) -> "Layout":
-        cells = json.loads((folder / "layout.json").read_bytes())
+    def read(cls, folder: Path, board: Board) -> "Layout":
+        """Read nextpnr's files. Pips changed after it wrote the FASM are changed there too."""
+        layout = json.loads((folder / "layout.json").read_bytes())
+        pips = {}
+        for pip, used in layout["pips"].items():
+            place, sink, source = pip.split("/")
+            pips[f"{device(board).grid[place]}.{sink}.{source}"] = used, 0
+        text = (folder / "nextpnr.fasm").read_text(encoding="utf-8")
         return cls(
-            {name: Placed(**cell) for name, cell in cells.items()},
-            (folder / "nextpnr.fasm").read_text(),
-            (folder / "routed.sdf").read_text(),
+            {name: Placed(**cell) for name, cell in layout["cells"].items()},
+            fasm.amend(text, pips, "detours for hold times"),
+            (folder / "routed.sdf").read_text(encoding="utf-8"),
         )
 
 
@@ -101,4 +108,4 @@ def place_and_route(netlist: Netlist, board: Board, mhz: float, folder: Path, se
     # nextpnr carries on if its own last check of the routes fails.
     if fault := re.search(r"^ERROR: .*", output, re.MULTILINE):
         raise ToolError(f"nextpnr found a fault: {fault[0]}", f"its whole output is in {log}")
-    return Layout.read(folder)
+    return Layout.read(folder, board)

@@ -3,6 +3,7 @@
 It reads job.json, then packs, places and routes, and writes layout.json.
 """
 
+import heapq
 import json
 import re
 import signal
@@ -12,6 +13,10 @@ from typing import Any
 LUT_PINS = [f"A{number}" for number in range(1, 7)]
 BLOCKER, GROUND_DRIVER = "$blocker", "$PACKER_GND_DRV"
 CASCADE_INPUT = re.compile(r"[ABP]CIN\[\d+\]|CARRYCASCIN|MULTSIGNIN")
+SWITCH_BOX_WIRE = re.compile(r"IMUX(_L)?\d+|(BYP|FAN)_(ALT|BOUNCE)\d|[NSEW][NSEWLR][12]BEG\d")
+RAM_HOLD_PS = 420
+"""The least delay into a block RAM's data pin: it holds for 667 ps, and a flip-flop takes 300."""
+
 TILE_LUT_PIN = re.compile(r"/CLBL[LM]_[LM]+_[A-D]([1-6])$")
 
 
@@ -60,6 +65,62 @@ def route(ctx: Any, locked: Any) -> None:
         raise RuntimeError("ERROR: routing failed")
 
 
+def route_to(ctx: Any, net: Any, wire: str) -> list[str]:
+    """The pips on a net's way to one of its wires, last first."""
+    pips = []
+    while pip := net.wires[wire].pip:
+        pips.append(pip)
+        wire = ctx.getPipSrcWire(pip)
+    return pips
+
+
+def lengthen(ctx: Any, net: Any, sink: str, locked: Any) -> dict[str, bool]:
+    """Give a route that is too quick the shortest detour that is long enough, over free wires.
+
+    Return each pip that changes, and whether it is now in use.
+    """
+
+    def delay(pips: list[str]) -> int:
+        return sum(ctx.getPipDelay(pip).maxDelay() for pip in pips)
+
+    def in_switch_box(pip: str) -> bool:
+        return bool(SWITCH_BOX_WIRE.fullmatch(pip.split("/")[1]))
+
+    pips = route_to(ctx, net, sink)
+    if delay(pips) >= RAM_HOLD_PS:
+        return {}
+    last = next(pip for pip in pips if in_switch_box(pip))
+    entry = ctx.getPipDstWire(last)
+    queue = [(delay(pips[: pips.index(last)]), [entry], [])]
+    while queue:
+        so_far, wires, detour = heapq.heappop(queue)
+        for pip in filter(in_switch_box, ctx.getPipsUphill(wires[-1])):
+            source, longer = ctx.getPipSrcWire(pip), so_far + delay([pip])
+            if source in wires:
+                continue
+            if ctx.checkWireAvail(source):
+                if len(detour) < 5:
+                    heapq.heappush(queue, (longer, [*wires, source], [*detour, pip]))
+            elif source in net.wires and longer + delay(route_to(ctx, net, source)) >= RAM_HOLD_PS:
+                ctx.unbindWire(entry)  # and so `last`; unbindPip would corrupt the delays
+                for step in [*detour, pip]:
+                    ctx.bindPip(step, net, locked)
+                return {last: False} | dict.fromkeys([*detour, pip], True)
+    return {}  # the timing check will say so
+
+
+def mend_holds(ctx: Any, locked: Any) -> dict[str, bool]:
+    """nextpnr only warns of hold times. It has written its FASM, so return the changes to that."""
+    changes = {}
+    for _, cell in ctx.cells:
+        if cell.type == "RAMB18E1_RAMB18E1":
+            for port, net in nets_of(cell).items():
+                if port.startswith("DI") and not net.startswith("$PACKER"):
+                    sink = ctx.getBelPinWire(cell.bel, port)
+                    changes |= lengthen(ctx, ctx.nets[net], sink, locked)
+    return changes
+
+
 def physical_pin(ctx: Any, cell: Any, port: str, net: str) -> int:
     """Follow a LUT input's route back to the pin, 1 to 6, by which it enters the slice."""
     wires = ctx.nets[net].wires
@@ -80,6 +141,7 @@ def run(ctx: Any, locked: Any) -> None:
         raise RuntimeError("ERROR: placement failed")
     placed = {name: nets_of(cell) for name, cell in luts.items()}
     route(ctx, locked)
+    pips = mend_holds(ctx, locked)
 
     # nextpnr now moves the LUTs' ports to the pins that the router chose, but not the routes' ends,
     # so its SDF would hold an estimate for each. With the ports put back it holds routed delays.
@@ -100,7 +162,7 @@ def run(ctx: Any, locked: Any) -> None:
                 pins[logical[name][port]] for port in LUT_PINS if port in logical[name]
             ]
             entry["init"] = int(cell.params["INIT"], 2)
-    Path("layout.json").write_text(json.dumps(layout))
+    Path("layout.json").write_text(json.dumps({"cells": layout, "pips": pips}))
 
 
 if __name__ == "__main__":

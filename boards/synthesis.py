@@ -23,6 +23,9 @@ read_verilog -lib +/xilinx/cells_xtra.v
 hierarchy -check -top {module}
 proc
 
+# ABC9 names bit 1 of x "x[1]", and fails if a wire has that name.
+rename -hide w:*[[]*
+
 # Yosys merges equal registers unless the cell itself, and not just its wire, is marked.
 setattr -set keep 1 w:* a:keep %i %a %ci1:+[Q] t:$dff %i
 
@@ -47,12 +50,14 @@ select {module}
 write_rtlil -selected core_netlist.il
 """
 
-# For place-and-route: flat, and without the cells that only feed ports left open.
+# For place-and-route: flat, and without the cells that only feed ports left open. Yosys's
+# own names for nets can hold a file's path, which nextpnr's SDF cannot carry.
 _JOIN = f"""
 read_rtlil -overwrite core_netlist.il
 flatten -noscopeinfo
 opt_clean
 select {TOP}
+rename -enumerate -pattern $$net%
 write_json -selected netlist.json
 """
 

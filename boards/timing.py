@@ -22,6 +22,7 @@ MARGIN = 0.9
 Port = tuple[str, str]
 """A cell and one of its pins."""
 
+_QUICKEST_LAUNCH_PS = 300  # a flip-flop's; DSPs and block RAMs are slower
 _CLOCK_PINS = ("CK", "CLK", "CLKARDCLK", "CLKBWRCLK")
 _SLOWEST = r"\(\S+:(-?[\d.]+)\)"
 _UNTIMED = re.compile(r"PAD|IOB|PLLE2|BUFG|PSEUDO")
@@ -75,6 +76,8 @@ class Timing:
     """The slowest path into each of the slowest registers, worst first."""
     untimed: list[str]
     """Whatever could not be timed. `fmax_mhz` means nothing unless this is empty."""
+    early: list[str]
+    """Pins that may change within their hold time, at any clock."""
 
     @property
     def fmax_mhz(self) -> float:
@@ -82,11 +85,12 @@ class Timing:
 
     def faults(self, clock_mhz: float) -> list[str]:
         if self.untimed or clock_mhz <= MARGIN * self.fmax_mhz:
-            return self.untimed
+            return self.untimed + self.early
         worst = self.paths[0]
         return [
+            *self.early,
             f"a clock of {clock_mhz:.0f} MHz needs an Fmax of {clock_mhz / MARGIN:.1f} MHz, and "
-            f"the path from {worst.start} to {worst.end} allows {self.fmax_mhz:.1f}"
+            f"the path from {worst.start} to {worst.end} allows {self.fmax_mhz:.1f}",
         ]
 
 
@@ -98,6 +102,7 @@ class _Graph:
     arcs: dict[Port, list[tuple[Port, float]]] = field(default_factory=lambda: defaultdict(list))
     launch: dict[Port, float] = field(default_factory=dict)
     setup: dict[Port, float] = field(default_factory=dict)
+    hold: dict[Port, float] = field(default_factory=dict)
 
     def into(self, port: Port) -> list[tuple[Port, float]]:
         return [self.nets[port]] if port in self.nets else self.arcs.get(port, [])
@@ -116,7 +121,7 @@ def analyse(netlist: Netlist, layout: Layout, device: Device, paths: int = 20) -
     try:
         order = list(TopologicalSorter(sources).static_order())
     except CycleError as error:
-        return Timing([], [f"a loop of logic runs through {error.args[1][0][0]}"])
+        return Timing([], [f"a loop of logic runs through {error.args[1][0][0]}"], [])
     for port in order:
         times = [(arrival[p] + delay, p) for p, delay in graph.into(port) if p in arrival]
         if times:
@@ -162,14 +167,17 @@ def analyse(netlist: Netlist, layout: Layout, device: Device, paths: int = 20) -
         if len(worst) == paths:
             break
         worst.setdefault(re.sub(r"\[\d+\]$|(?<=[A-Z])\d+$", "", signal(*port)), trace(port))
-    return Timing(list(worst.values()), untimed)
+    return Timing(list(worst.values()), untimed, list(_early(graph, clock)))
 
 
 def _read_sdf(text: str) -> _Graph:
-    graph, text = _Graph(), text.replace("\\", "")
+    graph, text = _Graph(), re.sub(r"\\(.)", lambda escaped: escaped[1], text)
     constants = ("$PACKER_GND_DRV", "$PACKER_VCC_DRV")
     interconnect = rf"\(INTERCONNECT (\S+)/(\S+) (\S+)/(\S+) {_SLOWEST}"
-    for source, output, sink, pin, delay in re.findall(interconnect, text):
+    nets = re.findall(interconnect, text)
+    if len(nets) != text.count("(INTERCONNECT "):
+        raise ValueError("some of the nets in nextpnr's SDF file could not be read")
+    for source, output, sink, pin, delay in nets:
         if source not in constants:
             graph.nets[sink, pin] = (source, output), float(delay)
     for block in text.split("(INSTANCE ")[2:]:
@@ -179,8 +187,9 @@ def _read_sdf(text: str) -> _Graph:
                 graph.launch[cell, output] = float(delay)
             else:
                 graph.arcs[cell, output].append(((cell, source), float(delay)))
-        for pin, delay in re.findall(rf"\(SETUPHOLD \(posedge (\S+)\) \(.*?\) {_SLOWEST}", block):
-            graph.setup[cell, pin] = float(delay)
+        check = rf"\(SETUPHOLD \(posedge (\S+)\) \(.*?\) {_SLOWEST} {_SLOWEST}"
+        for pin, setup, hold in re.findall(check, block):
+            graph.setup[cell, pin], graph.hold[cell, pin] = float(setup), float(hold)
     return graph
 
 
@@ -198,6 +207,18 @@ def _add_missing(graph: _Graph, netlist: Netlist, layout: Layout, timings: Path)
                     graph.launch[name, pin] = figures["CLK", bus]
                 elif (bus, "CLK") in figures:
                     graph.setup[name, pin] = figures[bus, "CLK"]
+                    graph.hold[name, pin] = figures[bus, "HOLD"]
+
+
+def _early(graph: _Graph, clock: dict[str, float]) -> Iterator[str]:
+    """Hold times, on the safe side: only a path's first cell and its last net count."""
+    first = min(clock.values(), default=0)
+    for (cell, pin), hold in graph.hold.items():
+        if (cell, pin) in graph.nets:
+            (source, _), delay = graph.nets[cell, pin]
+            lead = clock.get(cell, first) - clock.get(source, first)
+            if (short := hold + lead - _QUICKEST_LAUNCH_PS - delay) > 0:
+                yield f"{cell}.{pin} misses its hold time by {short / 1000:.2f} ns"
 
 
 def _untimed(graph: _Graph, layout: Layout) -> Iterator[str]:
@@ -218,13 +239,14 @@ def _untimed(graph: _Graph, layout: Layout) -> Iterator[str]:
 
 @cache
 def _measured(path: Path) -> dict[str, dict[tuple[str, str], float]]:
-    """One of Project X-Ray's SDF files: each variant's delays and setup times, by (from, to)."""
+    """One of Project X-Ray's SDF files: each variant's figures, by (from, to) or (pin, "HOLD")."""
     variants: dict[str, dict[tuple[str, str], float]] = defaultdict(dict)
-    entry = r"\((?:IOPATH|SETUP) (\w+) (?:\(posedge )?(\w+)\)? .*::(-?[\d.]+)\)\)"
+    entry = r"\((IOPATH|SETUP|HOLD) (\w+) (?:\(posedge )?(\w+)\)? .*::(-?[\d.]+)\)\)"
     for block in path.read_text().split('(CELLTYPE "')[1:]:
         figures = variants[block[: block.index('"')]]
-        for source, sink, nanoseconds in re.findall(entry, block):
-            figures[source, sink] = max(1000 * float(nanoseconds), figures.get((source, sink), 0))
+        for kind, source, sink, nanoseconds in re.findall(entry, block):
+            key = source, "HOLD" if kind == "HOLD" else sink
+            figures[key] = max(1000 * float(nanoseconds), figures.get(key, 0))
     return dict(variants)
 
 

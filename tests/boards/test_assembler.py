@@ -51,7 +51,7 @@ def test_bad_fasm_is_refused(part, text, message):
 
 @given(value=st.integers(0, 2**64 - 1))
 def test_a_vector_is_its_bits_one_by_one(part, value):
-    whole = fasm.amend("", {f"{SLICE}.ALUT.INIT": (value, 64)})
+    whole = fasm.amend("", {f"{SLICE}.ALUT.INIT": (value, 64)}, "a LUT")
     single = "\n".join(f"{SLICE}.ALUT.INIT[{n}]" for n in range(64) if value >> n & 1)
     ones = assemble(fasm.parse(whole), part)
     assert len(ones) == value.bit_count()

@@ -37,7 +37,7 @@ def routed(netlist, folder):
 
 @pytest.fixture(scope="module")
 def placed(routed):
-    return Layout.read(routed.fasm.parent)
+    return Layout.read(routed.fasm.parent, ARTY)
 
 
 @pytest.fixture
@@ -242,6 +242,11 @@ def test_timing_refuses_a_slow_net(placed, refusal, sink, picoseconds, message):
     assert message in refusal("timing", sdf=sdf)
 
 
+def test_timing_refuses_a_net_too_quick_for_a_hold_time(placed, refusal):
+    sdf = edited(placed.sdf, r"(INTERCONNECT core\S+ \S+/DIADI3) \(.*?\)", r"\1 (0:0:300)")
+    assert "DIADI3 misses its hold time by 0.07 ns" in refusal("timing", sdf=sdf)
+
+
 def test_timing_refuses_what_it_cannot_time(netlist, refusal):
     unregistered = altered(netlist, "DSP48E1", parameters={"PREG": "0"})
     assert "cannot be timed" in refusal("timing", netlist=unregistered)
@@ -265,6 +270,7 @@ def test_readback_refuses_an_unknown_feature(placed, refusal):
 
 PEER = """
 module squares (input clock, input signed [7:0] a, b, output reg [15:0] y, output spare);
+  (* keep *) wire \\d[1] = ~a[0];  // as Amaranth names the elements of an array
   reg signed [8:0] d;
   always @(posedge clock) begin d <= a - b; y <= d * d; end
   assign spare = ^a;
