@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import TypeVar
 
-from amaranth import Cat, Const, Module, Shape, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
 
 from sw.model.tensor import bits_for
 
@@ -100,16 +100,19 @@ def _at_least(value: Value, bound: int) -> Value:
     return _at_least(value[cut:], upper + 1) | level
 
 
-CLIP_LATENCY = 2
+CLIP_LATENCY = 3
 
 
 def clip(m: Module, value: Value, limits: Limits, low: int, high: int) -> Value:
-    """Saturate a value that lies within `limits` to `low`..`high`."""
+    """Saturate a value that lies within `limits` to `low`..`high`.
+
+    Each side has a register of its own, whose set and reset inputs do the work without LUTs.
+    """
     shape = shape_of(low, high)
-    under = delay(m, ~at_least(value, low, limits))
     over = delay(m, at_least(value, high + 1, limits))
-    inside = masked(delay(m, cast(value, shape)), ~under & ~over)
-    return delay(m, inside | masked(Const(low, shape), under) | masked(Const(high, shape), over))
+    capped = delay(m, Mux(over, Const(high, shape), delay(m, cast(value, shape))))
+    under = delay(m, ~at_least(value, low, limits), 2)
+    return delay(m, Mux(under, Const(low, shape), capped))
 
 
 def levels(count: int, radix: int) -> int:

@@ -105,7 +105,7 @@ class _Planner:
             flows = [flow for flow in flows if flow.pixels <= 2]
         self.inlets = [flow for flow in flows if flow.width <= MAX_BEAT_BITS]
         self.class_bits = model.tensors[-1].bits
-        self.misses = min(1.25 * (1 - gate.k) + 0.01, 1) if gate else 1
+        self.misses = min(1.25 * (1 - gate.k) + 0.02, 1) if gate else 1
         """The share to size the main classifier for: real rows may miss more than validation's."""
         if gate:
             # The gate's pace is the core's best, so it gets the widest beats.
@@ -136,6 +136,12 @@ class _Planner:
                 chains = runs(main.blocks, last_depth=QUEUE_DEPTH), runs(boxes.blocks, last_depth=0)
                 yield Plan(self.model, *chains, store)
 
+    def pace(self, plan: Plan) -> float:
+        """Cycles a sample, with the margin on the share that misses."""
+        return max(
+            [plan.main_cycles * self.misses, *(block.cycles for block in _blocks(plan.gate))]
+        )
+
     def ladder(self, room: Resources) -> list[Plan]:
         """From the smallest plan, ever faster ones, in finer steps as they near the limit."""
         plans: list[Plan] = []
@@ -143,8 +149,7 @@ class _Planner:
         while step > 1.02 and reached > 1:
             if plan := self.within(cycles, room):
                 plans.append(plan)
-                gating = [block.cycles for block in _blocks(plan.gate)]
-                reached = min(max([plan.main_cycles * self.misses, *gating]), cycles)
+                reached = min(self.pace(plan), cycles)
             elif plans:
                 step = math.sqrt(step)
             else:
@@ -194,7 +199,7 @@ def plan(
         plans, optimize = [*fast, *filter(None, [planner.within(cycles, room)])], "area"
     measures = {
         # Twice the area has to buy 1.4 times the rate, or it only slows the build and the clock.
-        "throughput": lambda plan: plan.cycles_per_sample * math.sqrt(area(plan.resources)),
+        "throughput": lambda plan: planner.pace(plan) * math.sqrt(area(plan.resources)),
         "area": lambda plan: area(plan.resources),
         "latency": lambda plan: plan.latency_cycles,
     }
@@ -213,6 +218,7 @@ def _too_large(model: Model, room: Resources) -> UserError:
     larger = [b for b in BOARDS.values() if smallest.resources.fits(_usable(b.capacity, 0.8))]
     larger = [b for b in larger if getattr(b.capacity, short) > 1.5 * has[short]]
     return UserError(
-        f"the model needs {needs[short]:,} {RESOURCE_NAMES[short]}, and the board has room for {has[short]:,}",
+        f"the model needs {needs[short]:,} {RESOURCE_NAMES[short]}, "
+        f"and the board has room for {has[short]:,}",
         f"pass --board {larger[0].name}, or {cure}" if larger else cure,
     )

@@ -109,6 +109,6 @@ class Graph:
 
 
 def _gain(uses: object, operands: object, width: object, shift: int) -> np.ndarray:
-    """LUTs saved: each use takes bits off a heap, and the adder costs one a bit, plus its chain."""
+    """LUTs saved: each use takes bits off a heap, and the adder costs its chain."""
     uses, operands, width = map(np.asarray, (uses, operands, width))
-    return uses * (operands - width) - (width - shift) - 1
+    return uses * (operands - width) - (width - shift + 3) // 4 * 4

@@ -1,20 +1,21 @@
 """The decisions: from scores to a class number."""
 
 from collections.abc import Sequence
+from operator import gt, lt
 
 import numpy as np
-from amaranth import Cat, Const, Module, Signal, Value, unsigned
+from amaranth import Cat, Const, Module, Mux, Signal, Value, unsigned
 
 from boards.table import Resources
 from hw.blocks.block import Beat, Free
 from hw.blocks.ranking import (
     SHORTLIST_LATENCY,
     Entry,
+    best,
+    best_latency,
+    best_resources,
     shortlist,
     shortlist_resources,
-    smallest,
-    smallest_latency,
-    smallest_resources,
 )
 from hw.counters import counter
 from hw.heap import Sum, Term
@@ -32,16 +33,16 @@ class Decider(Free):
         self._class_bits = self.gives.tensor.bits
 
     def _entries(
-        self, m: Module, keys: Sequence[Value], valid: Value, tags: np.ndarray, bits: int
+        self, m: Module, i: Beat, worst: int, tags: np.ndarray, bits: int
     ) -> tuple[list[Entry], Value]:
-        """Each lane's key with its score's tag, `ROM_LATENCY` cycles on. Spare lanes never win."""
-        beat, last = counter(m, self.takes.beats, valid)
+        """Each lane's score with its tag, `ROM_LATENCY` cycles on. Spare lanes score `worst`."""
+        beat, last = counter(m, self.takes.beats, i.valid)
         entries = []
-        for key, slots in zip(keys, self.takes.slots.T, strict=True):
-            key = key | last.replicate(len(key)) if slots[-1] < 0 else key
+        for score, slots in zip(i.values, self.takes.slots.T, strict=True):
+            key = cast(Mux(last, worst, score) if slots[-1] < 0 else score, self._score)
             tag = rom(m, tags[slots].tolist(), bits, beat)
             entries.append(Entry(delay(m, key, ROM_LATENCY), tag))
-        return entries, delay(m, valid, ROM_LATENCY, reset=True)
+        return entries, delay(m, i.valid, ROM_LATENCY, reset=True)
 
 
 class Sign(Decider):
@@ -60,8 +61,8 @@ class Largest(Decider):
 
     def __init__(self, stage: Argmax, takes: Flow) -> None:
         super().__init__(stage, takes)
-        self.latency = smallest_latency(takes.lanes)
-        self.resources = smallest_resources(takes.lanes, self._score.width, self._class_bits)
+        self.latency = best_latency(takes.lanes)
+        self.resources = best_resources(takes.lanes, self._score.width, self._class_bits)
         if takes.beats > 1:
             self.latency += ROM_LATENCY + SHORTLIST_LATENCY
             self.resources += shortlist_resources(1, self._score.width, self._class_bits)
@@ -69,16 +70,15 @@ class Largest(Decider):
             self.resources += Resources(lut=self._score.width, ff=2 * takes.width)
 
     def build(self, m: Module, i: Beat) -> Beat:
-        scores = [cast(value, self._score) for value in i.values]
-        keys = [Cat(~s[:-1], s[-1]) if self._score.signed else ~s for s in scores]
         if self.takes.beats == 1:
+            keys = [cast(value, self._score) for value in i.values]
             entries = [Entry(key, Const(n, self._class_bits)) for n, key in enumerate(keys)]
-            return Beat([smallest(m, entries).tag], delay(m, i.valid, self.latency, reset=True))
-        numbers = np.arange(self.takes.tensor.size)
-        entries, valid = self._entries(m, keys, i.valid, numbers, self._class_bits)
-        valid = delay(m, valid, smallest_latency(len(entries)), reset=True)
-        (best,), done = shortlist(m, smallest(m, entries), valid, 1, self.takes.beats)
-        return Beat([best.tag], done)
+            return Beat([best(m, entries, gt).tag], delay(m, i.valid, self.latency, reset=True))
+        worst, numbers = self.takes.tensor.limits[0], np.arange(self.takes.tensor.size)
+        entries, valid = self._entries(m, i, worst, numbers, self._class_bits)
+        valid = delay(m, valid, best_latency(len(entries)), reset=True)
+        (winner,), done = shortlist(m, best(m, entries, gt), valid, 1, self.takes.beats, gt)
+        return Beat([winner.tag], done)
 
 
 class Election:
@@ -86,16 +86,14 @@ class Election:
 
     def __init__(self, classes: int, ballots: int) -> None:
         self._class = shape_of(0, classes - 1)
-        self._lost = Sum(
-            [Term(unsigned(1), negative=True)] * ballots, ballots, shape_of(0, ballots)
-        )
-        self.latency = self._lost.latency + smallest_latency(classes)
-        self.resources = self._lost.resources * classes
-        self.resources += smallest_resources(classes, self._lost.shape.width, self._class.width)
+        self._tally = Sum([Term(unsigned(1))] * ballots, 0, shape_of(0, ballots))
+        self.latency = self._tally.latency + best_latency(classes)
+        self.resources = self._tally.resources * classes
+        self.resources += best_resources(classes, self._tally.shape.width, self._class.width)
 
     def build(self, m: Module, ballots: Sequence[Sequence[Value]]) -> Value:
-        lost = [self._lost.build(m, each) for each in ballots]
-        return smallest(m, [Entry(key, Const(n, self._class)) for n, key in enumerate(lost)]).tag
+        tallies = [self._tally.build(m, each) for each in ballots]
+        return best(m, [Entry(key, Const(n, self._class)) for n, key in enumerate(tallies)], gt).tag
 
 
 class Voter(Decider):
@@ -144,12 +142,10 @@ class Neighbours(Decider):
             self.resources += shortlist_resources(stage.k, key + self._index_bits, self._class_bits)
 
     def build(self, m: Module, i: Beat) -> Beat:
-        stage = self.stage
-        scores = [cast(value, self._score) for value in i.values]
-        keys = [Cat(s[:-1], ~s[-1]) if self._score.signed else s for s in scores]
+        stage, worst = self.stage, self.takes.tensor.limits[1]
         tags = stage.owners | np.arange(len(stage.owners)) << self._class_bits
-        entries, valid = self._entries(m, keys, i.valid, tags, self._class_bits + self._index_bits)
-        lists = [shortlist(m, entry, valid, stage.k, self.takes.beats) for entry in entries]
+        entries, valid = self._entries(m, i, worst, tags, self._class_bits + self._index_bits)
+        lists = [shortlist(m, entry, valid, stage.k, self.takes.beats, lt) for entry in entries]
         nearest, done = self._merge(m, lists) if self._merged else lists[0]
         ballots = [[delay(m, entry.tag == n) for entry in nearest] for n in range(stage.classes)]
         valid = delay(m, done, 1 + self._election.latency, reset=True)
@@ -167,4 +163,5 @@ class Neighbours(Decider):
         m.d.sync += merging.eq(lists[0][1] | (merging & ~last))
         word = pick(m, words, index)
         valid = delay(m, merging, levels(self._merged, 4), reset=True)
-        return shortlist(m, Entry(word[bits:], word[:bits]), valid, self.stage.k, self._merged)
+        key = word[bits:].as_signed() if self._score.signed else word[bits:]
+        return shortlist(m, Entry(key, word[:bits]), valid, self.stage.k, self._merged, lt)

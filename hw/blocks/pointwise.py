@@ -16,9 +16,8 @@ from sw.model.tensor import bits_for
 
 def _clip_resources(limits: Limits, low: int, high: int) -> Resources:
     bits = bits_for(low, high)
-    sides = (limits[0] < low) + (limits[1] > high)
-    above = bits_for(*limits) - bits
-    return Resources(lut=bits + 1 + max(above, 0) // 5 if sides else 0, ff=2 * bits + sides)
+    tests = (limits[0] < low != 0) + (limits[1] > high)  # under 0 is just the sign bit
+    return Resources(lut=tests * (1 + max(bits_for(*limits) - bits, 0) // 6), ff=3 * bits + 3)
 
 
 class Rescaler(Free):

@@ -1,18 +1,21 @@
-"""Finding the smallest keys: across the lanes of a beat, and across the beats of a sample."""
+"""Finding the best keys: across the lanes of a beat, and across the beats of a sample."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 
 from boards.table import Resources
 from hw.counters import counter
-from hw.logic import delay, levels, tree
+from hw.logic import cast, delay, levels, tree
+
+Order = Callable[[Value, Value], Value]
+"""Whether one key is strictly better than another: `operator.lt` or `operator.gt`."""
 
 
 @dataclass(frozen=True)
 class Entry:
-    """An unsigned key, and what goes with it. Of equal keys, the earlier wins."""
+    """A key, and what goes with it. Of equal keys, the earlier wins."""
 
     key: Value
     tag: Value
@@ -22,26 +25,28 @@ class Entry:
         return Cat(self.key, self.tag)
 
     def unpack(self, word: Value) -> "Entry":
-        return Entry(word[: len(self.key)], word[len(self.key) :])
+        return Entry(cast(word, self.key.shape()), word[len(self.key) :])
 
 
-def smallest(m: Module, entries: Sequence[Entry]) -> Entry:
-    """The best of one beat, after `smallest_latency` cycles."""
+def best(m: Module, entries: Sequence[Entry], order: Order) -> Entry:
+    """The best of one beat, after `best_latency` cycles."""
 
     def better(pair: Sequence[Entry]) -> Entry:
         if len(pair) == 1:
             return pair[0].unpack(delay(m, pair[0].word, 2))
         a, b = pair
-        return a.unpack(delay(m, Mux(delay(m, b.key < a.key), delay(m, b.word), delay(m, a.word))))
+        return a.unpack(
+            delay(m, Mux(delay(m, order(b.key, a.key)), delay(m, b.word), delay(m, a.word)))
+        )
 
     return tree(entries, 2, better)
 
 
-def smallest_latency(count: int) -> int:
+def best_latency(count: int) -> int:
     return 2 * levels(count, 2)
 
 
-def smallest_resources(count: int, key: int, tag: int) -> Resources:
+def best_resources(count: int, key: int, tag: int) -> Resources:
     last = Resources(lut=key) if count > 1 else Resources()  # the winner's key goes unused
     return Resources(lut=key + (key + 1) // 2 + tag // 2, ff=3 * (key + tag)) * (count - 1) - last
 
@@ -49,7 +54,9 @@ def smallest_resources(count: int, key: int, tag: int) -> Resources:
 SHORTLIST_LATENCY = 2
 
 
-def shortlist(m: Module, new: Entry, valid: Value, k: int, beats: int) -> tuple[list[Entry], Value]:
+def shortlist(
+    m: Module, new: Entry, valid: Value, k: int, beats: int, order: Order
+) -> tuple[list[Entry], Value]:
     """The best `k` of each run of `beats` entries, in order, and the cycle in which they stand.
 
     Comparing and inserting in one cycle would limit the clock. So an entry is compared with the
@@ -58,8 +65,8 @@ def shortlist(m: Module, new: Entry, valid: Value, k: int, beats: int) -> tuple[
     """
     places = [new.unpack(Signal(len(new.word), name="place", reset_less=True)) for _ in range(k)]
     waiting, inserting = new.unpack(delay(m, new.word)), delay(m, valid, reset=True)
-    beats_last = delay(m, new.key < waiting.key)
-    beats_old = [delay(m, new.key < place.key) for place in places]
+    beats_last = delay(m, order(new.key, waiting.key))
+    beats_old = [delay(m, order(new.key, place.key)) for place in places]
     _, last = counter(m, beats, inserting)
     filled, moved = Signal(k), Signal(k)
 

@@ -7,7 +7,7 @@ from amaranth import Module, Value
 
 from boards.table import Resources
 from hw.blocks.block import Beat, Free
-from hw.heap import Sum, Term
+from hw.heap import Sum, Term, chain_luts
 from hw.logic import cast, delay, shape_of
 from hw.rom import MAX_LUT_DEPTH, ROM_LATENCY, rom, rom_resources
 from hw.shiftadd import Adder, Graph, signed_digits
@@ -59,7 +59,9 @@ class Wiring:
         ]
         self.latency = max(1, *(total.latency for total in self.sums))
         for adder, shape in zip(graph.adders, graph.shapes[x.channels :], strict=True):
-            self.resources += Resources(lut=shape.width - adder.shift, ff=shape.width * 3 // 2)
+            self.resources += Resources(
+                lut=chain_luts(shape.width - adder.shift), ff=shape.width * 3 // 2
+            )
         for total in self.sums:
             waiting = total.shape.width * (self.latency - total.latency)
             self.resources += total.resources + Resources(ff=waiting)

@@ -1,14 +1,16 @@
 """Sliding windows from line buffers. No block here holds a whole image."""
 
 from collections.abc import Sequence
+from operator import gt
 
-from amaranth import Const, Module, Mux, Signal, Value
+from amaranth import Const, Module, Signal, Value
 
 from boards.table import Resources
 from hw.blocks.block import Beat, Block, Free, Paced, beat_bits, lane_shapes
+from hw.blocks.ranking import Entry, best, best_latency
 from hw.counters import counter, raster
 from hw.heap import Sum, Term
-from hw.logic import cast, copy, delay, hold, levels, masked, shape_of, tree
+from hw.logic import cast, copy, delay, hold, masked, shape_of
 from hw.memory import delay_line, delay_line_resources
 from sw.model.ports import Flow
 from sw.model.stages import Pool, Window
@@ -118,18 +120,15 @@ class Reduce(Free):
         shape = shape_of(*takes.tensor.limits)
         self._sum = Sum([Term(shape)] * self._terms, 0, shape_of(*output.limits))
         if self._largest:
-            self.latency = 2 * levels(self._terms, 2)
+            self.latency = best_latency(self._terms)
             bits = beat_bits(self.gives) * (self._terms - 1)
             self.resources = Resources(lut=bits * 3 // 2, ff=3 * bits)
         else:
             self.latency, self.resources = self._sum.latency, self._sum.resources * self.gives.lanes
 
     def build(self, m: Module, i: Beat) -> Beat:
-        def larger(pair: Sequence[Value]) -> Value:
-            if len(pair) == 1:
-                return delay(m, pair[0], 2)
-            a, b = pair
-            return delay(m, Mux(delay(m, a < b), delay(m, b), delay(m, a)))
+        def largest(group: Sequence[Value]) -> Value:
+            return best(m, [Entry(value, Const(0, 0)) for value in group], gt).key
 
         channels, window = self.gives.tensor.channels, self.takes.tensor.channels
         groups = [
@@ -137,5 +136,5 @@ class Reduce(Free):
             for start in range(0, self.takes.lanes, window)
             for channel in range(channels)
         ]
-        values = [tree(g, 2, larger) if self._largest else self._sum.build(m, g) for g in groups]
+        values = [largest(g) if self._largest else self._sum.build(m, g) for g in groups]
         return Beat(values, delay(m, i.valid, self.latency, reset=True))
