@@ -12,7 +12,9 @@ from sw.host.protocol import Status
 from sw.host.session import Session
 from sw.model.model import Answers
 
-_BACKLOG_BITS = 1 << 17
+_BACKLOG_BITS = 1 << 19
+"""More than can be on its way at the highest rate."""
+_STEP_BITS = 1 << 16
 
 
 class Line(Protocol):
@@ -43,7 +45,7 @@ class Client:
     def stream(self, batches: Iterable[Encoded]) -> Iterator[Answers]:
         """Answers as they arrive. A batch is finished before the next is asked for."""
         session = self._open()
-        step = max(_BACKLOG_BITS // self.layout.sample_bits, 1)
+        step = max(_STEP_BITS // self.layout.sample_bits, 1)
         size = self.layout.result_bytes
         for codes, outside in batches:
             start = 0

@@ -31,6 +31,8 @@ class BuildFolder:
             build_id, baud = bytes.fromhex(report["build_id"]), int(report["baud"])
             lanes = int(report["ports"]["sample_lanes"]), int(report["ports"]["score_lanes"])
             built_from = report["model_digest"]
+            if min(baud, *lanes) < 1:
+                raise ValueError("a rate and a count of lanes are positive")
         except OSError as error:
             raise UserError(f"cannot read {error.filename}: {error.strerror}", REBUILD) from error
         except (ValueError, KeyError, TypeError) as error:

@@ -1,7 +1,6 @@
 """The host's half of the protocol, as bytes in and bytes out. It does no I/O and has no clock."""
 
 from collections import deque
-from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,12 +34,6 @@ _PROBES = 8
 _REPROGRAM = "load this build with `boxgate program`, or name the build that is on the board"
 
 
-@dataclass(frozen=True)
-class _Piece:
-    payload: bytes
-    spare: int
-
-
 class Session:
     """One conversation with a board, from opening it to the last result.
 
@@ -66,9 +59,8 @@ class Session:
         self._round, self._acked = divmod(nonce % (1 << 24), 1 << 16)
 
         self._backlog: Bits = np.zeros(0, np.uint8)
-        self._pieces: deque[_Piece] = deque()  # cut and not acknowledged, from `_acked` on
-        self._sent = 0  # how many of those have gone out, since last going back
-        self._samples = self._cut_bits = self._taken = 0
+        self._flying: deque[int] = deque()  # its first bits are on their way, so many a frame
+        self._samples = self._acked_bits = self._taken = 0
         self._received = self._reported = 0
         self._timed = 0
         self._poll = False
@@ -83,13 +75,13 @@ class Session:
 
     @property
     def backlog(self) -> int:
-        """Bits that wait for their first turn."""
+        """Bits that the board has not acknowledged."""
         return len(self._backlog)
 
     @property
     def busy(self) -> bool:
         """Whether the board still owes anything."""
-        if not self.opened or self._pieces or self.backlog:
+        if not self.opened or self.backlog:
             return True
         if self._hold:
             return bool(self._timed) and self.counters is None
@@ -124,8 +116,9 @@ class Session:
             self._time_out(now)
         frames = self._data_frames()
         owed = self._received - self._reported >= _ACKNOWLEDGE_BYTES
-        if not frames and (self._poll or owed):
-            frames = self._frame(_Piece(b"", 0))
+        # On a lossy line, an empty frame after the others shows at once if the last was lost.
+        if self._window < self._most_window if frames else self._poll or owed:
+            frames += self._frame()
         self._poll = False
         # A delimiter ends whatever noise or an interrupted run left in the board's receiver.
         return DELIMITER + frames if frames and (late or not self.opened) else frames
@@ -134,13 +127,13 @@ class Session:
         """Take bytes from the line. Raises UserError for the wrong design, or a reset."""
         self._noise |= bool(data)
         for message in self._deframer.feed(data):
+            if len(message) < Reply.size():  # such as our own greeting, from a port that echoes
+                continue
             if message[0] != VERSION:
                 raise UserError(
                     f"the board speaks version {message[0]} of the link, and boxgate {VERSION}",
                     "build the design again, and load it with `boxgate program`",
                 )
-            if len(message) < Reply.size():
-                continue
             reply, payload = Reply.unpack(message), message[Reply.size() :]
             if reply.status and len(payload) != Status.size():
                 continue
@@ -188,30 +181,35 @@ class Session:
             missed = self._collect(reply.offset, payload)
         if before != (self._acked, self._taken, self._received):
             self._moved_at, self._fruitless = now, 0
+        elif (stuck := now - self._moved_at) > max(STALL, 2000 * self._greeting):
+            if self._fruitless >= _PROBES:
+                raise UserError(
+                    f"the board replies, but has made no progress for {stuck:.0f} s",
+                    "load the design again with `boxgate program`, and check the cable",
+                )
 
         lost = _ahead(reply.heard, reply.expected) > 0
         if current and (lost or missed):
             self._next_round()
         if current and lost:
-            self.resent += self._sent
-            self._sent = 0
+            # The board will refuse all that is on its way, so those bits may be cut afresh.
+            self.resent += len(self._flying)
+            self._flying.clear()
             self._window = max(self._window // 2, _LEAST_WINDOW)
 
     def _acknowledge(self, frames: int) -> None:
-        for _ in range(min(frames, len(self._pieces))):
-            grown = self._window + len(self._pieces.popleft().payload) // 2
-            self._window = min(grown, self._most_window)
+        for _ in range(min(frames, len(self._flying))):
+            bits = self._flying.popleft()
+            self._backlog = self._backlog[bits:]
             self._acked += 1
-            self._sent = max(self._sent - 1, 0)
+            self._acked_bits += bits
+            self._window = min(self._window + bits // 16, self._most_window)
 
     def _collect(self, offset: int, payload: bytes) -> bool:
         """Keep the result bytes that are new. Returns whether some before them are missing."""
         known = -_ahead(offset, self._received)
         if known >= 0:
-            due = self._cut_bits // self.layout.sample_bits * self.layout.result_bytes
-            # A filter starts to answer before it has the whole sample.
-            due += self.layout.result_bytes if self.backlog else 0
-            fresh = payload[known:][: max(due - self._received, 0)]
+            fresh = payload[known:][: self._samples * self.layout.result_bytes - self._received]
             self.results += fresh
             self._received += len(fresh)
         return known < 0
@@ -224,16 +222,10 @@ class Session:
         """Probe. Nothing is sent twice until the board's reply shows what it lacks."""
         if not self._unanswered:
             self._unanswered_since = now
-        # Both limits count probes too, so a pause of the host's own is never the board's fault.
+        # Probes count as well as time, so a pause of the host's own is never the board's fault.
         silent = now - self._unanswered_since
         if self._unanswered >= _PROBES and silent > max(SILENCE, 20 * self._greeting):
             raise self._silence()
-        if self._fruitless >= _PROBES and not self._unanswered:
-            if (stuck := now - self._moved_at) > max(STALL, 2000 * self._greeting):
-                raise UserError(
-                    f"the board replies, but has made no progress for {stuck:.0f} s",
-                    "load the design again with `boxgate program`, and check the cable",
-                )
         self._unanswered += 1
         self._fruitless += 1
         self._probed_at, self._poll = now, True
@@ -241,6 +233,11 @@ class Session:
             self._next_round()
 
     def _silence(self) -> UserError:
+        if self._noise and self.opened:
+            return UserError(
+                "the line is so noisy that no reply gets through",
+                "try another cable, or build with a lower --baud",
+            )
         if self._noise:
             return UserError(
                 f"bytes come from the port, but they are not boxgate's at {self._baud:,} baud",
@@ -258,40 +255,33 @@ class Session:
         )
 
     def _data_frames(self) -> bytes:
-        if not self.opened:
-            return b""
-        frames = []
-        flying = sum(len(self._pieces[n].payload) for n in range(self._sent))
-        while flying < self._window and (self._sent < len(self._pieces) or self._cut()):
-            piece = self._pieces[self._sent]
-            frames.append(self._frame(piece))
-            flying += len(piece.payload)
-            self._sent += 1
+        """As many as credit and the window allow. A lossy line gets fewer and shorter ones."""
+        frames, start = [], sum(self._flying)
+        credit = self.layout.credit(self._taken) - self._acked_bits
+        size = 8 * min(self._window // 8, REQUEST_PAYLOAD)
+        while self.opened and start < 8 * self._window:
+            bits = self._backlog[start : start + size]
+            if not len(bits) or start + len(bits) > credit:
+                break
+            frames.append(
+                self._frame(np.packbits(bits, bitorder="little").tobytes(), -len(bits) % 8)
+            )
+            self._flying.append(len(bits))
+            start += len(bits)
         return b"".join(frames)
 
-    def _cut(self) -> bool:
-        """Cut the next frame, if there is credit for it. A lossy line gets shorter frames."""
-        count = min(8 * min(self._window // 8, REQUEST_PAYLOAD), self.backlog)
-        if not count or self._cut_bits + count > self.layout.credit(self._taken):
-            return False
-        bits, self._backlog = self._backlog[:count], self._backlog[count:]
-        self._pieces.append(_Piece(np.packbits(bits, bitorder="little").tobytes(), -count % 8))
-        self._cut_bits += count
-        return True
-
-    def _frame(self, piece: _Piece) -> bytes:
+    def _frame(self, payload: bytes = b"", spare: int = 0) -> bytes:
         self._reported = self._received
         request = Request(
             open=not self.opened,
             hold=self._hold,
-            spare=piece.spare,
+            run=bool(self._timed),
+            spare=spare,
             round=self._round,
-            sequence=self._acked + self._sent,
-            received=self._received,
+            sequence=self._acked + len(self._flying),
+            received=self._timed or self._received,
         )
-        if self._timed:
-            request = replace(request, run=1, received=self._timed)
-        return frame(request.pack() + piece.payload)
+        return frame(request.pack() + payload)
 
 
 def _ahead(count: int, of: int) -> int:

@@ -21,7 +21,8 @@ from sw.host.protocol import BITS_A_BYTE
 from tests.hw.link.standin import BAUD, BUILD_ID, DESIGNS
 
 BYTE_TIME = BITS_A_BYTE / BAUD
-_SLOTS = 128
+_SLOTS = 256
+"""Byte times between the host's looks at a busy line. Each reply is up to that much later."""
 
 
 class Bare(wiring.Component):
@@ -108,9 +109,10 @@ class Wire:
     def exchange(self, data, timeout):
         self.outgoing += self.out(data)
         deadline = self.now() + timeout
+        slots = _SLOTS
         while True:
-            words = np.zeros(_SLOTS, np.uint16)
-            chunk, self.outgoing = self.outgoing[:_SLOTS], self.outgoing[_SLOTS:]
+            words = np.zeros(slots, np.uint16)
+            chunk, self.outgoing = self.outgoing[:slots], self.outgoing[slots:]
             words[: len(chunk)] = np.frombuffer(chunk, np.uint8).astype(np.uint16) | 0x100
             if sent := self._clock(words):
                 self.incoming.append((self.now() + self.delay, self.back(sent)))
@@ -118,6 +120,7 @@ class Wire:
                 return self.incoming.popleft()[1]
             if self.now() >= deadline:
                 return b""
+            slots = _SLOTS if chunk or sent else min(2 * slots, 8 * _SLOTS)
 
     def _clock(self, words):
         self.process.stdin.write(words.tobytes())
