@@ -25,6 +25,7 @@ _ENVIRONMENT.filters |= {
     "rate": words.rate,
     "duration": words.duration,
     "cycles": words.cycles,
+    "number": words.number,
     "count": "{:,}".format,
     "markdown": _markdown,
 }

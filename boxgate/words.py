@@ -18,5 +18,10 @@ def duration(cycles: float, clock_mhz: float) -> str:
     return f"{nanoseconds:g} ns"
 
 
+def number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
 def cycles(count: float) -> str:
-    return f"{count:,.0f}" if count >= 100 else f"{count:.3g}"
+    text = number(count)
+    return "1 cycle" if text == "1" else f"{text} cycles"

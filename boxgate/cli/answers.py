@@ -71,7 +71,7 @@ def sim(
     say(f"{tally.summary()}. All scores and answers equal the model's.")
     if run := simulation.longest:
         cycles = words.cycles(run.cycles_per_sample)
-        say(f"The core took {cycles} cycles a sample, with a latency of {run.latency_cycles:,}.")
+        say(f"The core took {cycles} a sample, with a latency of {run.latency_cycles:,} cycles.")
     if waveform:
         say(f"Wrote {waveform}, which GTKWave or Surfer can show.")
 

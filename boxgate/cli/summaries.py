@@ -59,7 +59,7 @@ def estimated(figures: Figures) -> None:
     table(
         ["block", "part", "lanes", "cycles", *names, ""],
         [
-            [block["name"], block["part"], block["lanes"], words.cycles(block["cycles"])]
+            [block["name"], block["part"], block["lanes"], words.number(block["cycles"])]
             + [block[key] for key in RESOURCE_NAMES]
             + ["bottleneck" if block["bottleneck"] else ""]
             for block in figures["blocks"]
@@ -70,7 +70,7 @@ def estimated(figures: Figures) -> None:
         ["core's samples/s", "cycles a sample", "latency", *names, ""],
         [
             [words.rate(clock * 1e6 / plan["cycles_per_sample"])]
-            + [words.cycles(plan["cycles_per_sample"]), plan["latency_cycles"]]
+            + [words.number(plan["cycles_per_sample"]), plan["latency_cycles"]]
             + [plan["resources"][key] for key in RESOURCE_NAMES]
             + ["chosen" if plan["resources"] == figures["resources"] else ""]
             for plan in figures["choices"]
@@ -108,7 +108,7 @@ def _hardware(figures: Figures, used: dict[str, int]) -> dict[str, str]:
     shares = (f"{used[key]:,} {name}" for key, name in RESOURCE_NAMES.items())
     return {
         "core": f"{words.rate(figures['samples_per_second'])} samples/s "
-        f"(cycles a sample: {words.cycles(figures['cycles_per_sample'])}), "
+        f"({words.cycles(figures['cycles_per_sample'])} a sample), "
         f"latency {words.duration(latency, clock)}",
         "UART": f"{words.rate(figures['link_samples_per_second'])} samples/s",
         "clock": f"{clock:.0f} MHz on the {target.title}",

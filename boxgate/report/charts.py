@@ -8,9 +8,11 @@ from contextlib import contextmanager
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
+from matplotlib.ticker import MaxNLocator
 
 from sw.data.encoder import Encoded
 from sw.model.gate import Gate
@@ -47,7 +49,6 @@ def boxes(model: Model, rows: Encoded) -> str | None:
     taken_by = np.where(answered, gate.inside(codes).argmax(axis=0), -1)
     hits = np.bincount(taken_by[answered], minlength=len(gate.owners))
     busiest = np.argsort(-hits, kind="stable")[:_PANELS]
-    names = _feature_names(model, gate)
 
     svg = io.StringIO()
     with _panels(svg, len(busiest), columns=3, height=2.9) as panels:
@@ -58,7 +59,8 @@ def boxes(model: Model, rows: Encoded) -> str | None:
             _draw_box(axes, values[:, pair], colours, taken_by == box, low[pair], high[pair], owner)
             share = f"answers {hits[box] / len(codes):.0%} as {_short(labels[owner])}"
             axes.set_title(f"Box {box + 1} {share}", loc="left", fontsize=9)
-            axes.set(xlabel=_short(names[pair[0]]), ylabel=_short(names[pair[1]]))
+            _label(axes.xaxis, model, gate, pair[0])
+            _label(axes.yaxis, model, gate, pair[1])
     return _inline(svg)
 
 
@@ -103,12 +105,22 @@ def _draw_box(
     axes.set(xlim=x_limits, ylim=y_limits)
 
 
-def _feature_names(model: Model, gate: Gate) -> list[str]:
+def _label(axis: Axis, model: Model, gate: Gate, feature: int) -> None:
+    """Name a feature, and where its codes are a straight map of the user's values, show those."""
+    encoder, shape = model.encoder, model.input.shape
     if gate.stages:
-        return [f"gate feature {n}" for n in range(gate.low.shape[1])]
-    if len(model.input.shape) > 1:
-        return [f"value at {index}" for index in np.ndindex(model.input.shape)]
-    return list(model.encoder.names)
+        axis.set_label_text(f"output {feature} of the gate's stages")
+        return
+    place = tuple(map(int, np.unravel_index(feature, shape)))
+    name = f"value at {place}" if len(shape) > 1 else _short(encoder.names[feature])
+    scale, offset = encoder.scale[place[-1]], encoder.offset[place[-1]]
+    if place[-1] in encoder.ranked or not scale:
+        axis.set_label_text(f"{name}, as a code")
+        return
+    first, last = (np.array(axis.get_view_interval()) - offset) / scale
+    ticks = [t for t in MaxNLocator(5).tick_values(first, last) if first <= t <= last]
+    axis.set_ticks(np.array(ticks) * scale + offset, [f"{tick:g}" for tick in ticks])
+    axis.set_label_text(name)
 
 
 def _short(text: object) -> str:
