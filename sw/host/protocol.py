@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass, field, fields
+from functools import cache
 from typing import Any, Self
 
 from cobs import cobs
@@ -36,6 +37,7 @@ class Fields:
     """Unsigned numbers in a row, the first in the lowest bits of the first byte."""
 
     @classmethod
+    @cache
     def widths(cls) -> dict[str, int]:
         return {entry.name: entry.metadata["bits"] for entry in fields(cls)}
 

@@ -195,6 +195,7 @@ class Session:
             # The board will refuse all that is on its way, so those bits may be cut afresh.
             self.resent += len(self._flying)
             self._flying.clear()
+            self._fruitless += 1
             self._window = max(self._window // 2, _LEAST_WINDOW)
 
     def _acknowledge(self, frames: int) -> None:

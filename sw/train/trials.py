@@ -51,11 +51,14 @@ class Trial:
         with config_context(assume_finite=True, skip_parameter_validation=True):
             return svc.fit(values[:count], self.classes), values
 
-    def __call__(self, setting: Setting) -> float:
+    def __call__(self, setting: Setting, support_price: float = 0.0) -> float:
+        """The merit, less `support_price` times the share of rows that are support vectors."""
         svc, values = self.fit(setting)
         if svc.fit_status_:
             return 0.0
-        return merit(self.truth, svc.predict(values[len(self.classes) :]))
+        count = len(self.classes)
+        price = support_price * len(svc.support_) / count
+        return merit(self.truth, svc.predict(values[count:])) - price
 
 
 def each(work: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:

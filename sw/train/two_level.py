@@ -6,7 +6,7 @@ import numpy as np
 
 from sw.model.tensor import Ints
 from sw.progress import step
-from sw.train.splits import folds, hold_out
+from sw.train.splits import folds, hold_out, subsample
 from sw.train.svm import Setting
 from sw.train.swarm import Space, fly
 from sw.train.trials import Trial, each, score
@@ -14,7 +14,11 @@ from sw.train.trials import Trial, each, score
 _POPULATION = 8
 _GENERATIONS = 3
 _MUTATION = 0.15
-_ROWS_A_PRIVATE = 800
+_ROWS_A_PRIVATE = 2000
+_TUNING_ROWS = 800
+_SUPPORT_PRICE = 3.0
+"""Points of merit that a private SVM pays if every row is a support vector."""
+_FINAL_KERNELS = 3
 
 
 @dataclass(frozen=True)
@@ -35,10 +39,17 @@ def two_level_search(
     privates = level_one(z, classes, fitted, space, rng)
     one_a_class = fitted[np.unique(classes[fitted], return_index=True)[1]]
     support = np.unique(np.concatenate([one_a_class, *(p.right for p in privates)]))
-    found = fly([Trial(z, classes, support, held)], space, rng)[0]
+    ranking = fly([Trial(z, classes, support, held)], space, rng)
 
-    # The support vectors hold no noisy rows, so they tolerate a C that all the rows may not.
-    finalists = [found, replace(found, C=found.C / 5), *(p.setting for p in privates[:2])]
+    # The support vectors hold no noisy rows, so what suits them may not suit all the rows. The
+    # best setting of each leading kernel gets a trial on those, also with a lower C.
+    kernels = list(dict.fromkeys(setting.kernel.name for setting in ranking))[:_FINAL_KERNELS]
+    leaders = [next(s for s in ranking if s.kernel.name == name) for name in kernels]
+    finalists = [
+        *leaders,
+        *(replace(s, C=s.C / 5) for s in leaders),
+        *(p.setting for p in privates[:2]),
+    ]
     return finalists[score([Trial(z, classes, fitted, held)], finalists).argmax()]
 
 
@@ -59,7 +70,8 @@ def level_one(
 
 def _private(job: tuple[np.ndarray, Ints, Ints, Space, np.random.Generator]) -> Private:
     z, classes, rows, space, rng = job
-    setting = _evolve(Trial(z, classes, *hold_out(classes, 0.5, rng)), space, rng)
+    few = subsample(classes, _TUNING_ROWS, rng)
+    setting = _evolve(Trial(z[few], classes[few], *hold_out(classes[few], 0.5, rng)), space, rng)
     svc, values = Trial(z, classes, np.arange(len(z)), np.arange(0)).fit(setting)
     support = svc.support_
     right = svc.predict(values[support]) == classes[support]
@@ -69,12 +81,14 @@ def _private(job: tuple[np.ndarray, Ints, Ints, Space, np.random.Generator]) -> 
 def _evolve(trial: Trial, space: Space, rng: np.random.Generator) -> Setting:
     """The better half survive, and breed the rest by uniform crossover and mutation."""
     genes = space.scatter(_POPULATION, rng)
-    merits = np.array([trial(space.setting(gene)) for gene in genes])
+    merits = np.array([trial(space.setting(gene), _SUPPORT_PRICE) for gene in genes])
     for _ in range(_GENERATIONS):
         fittest = np.argsort(-merits, kind="stable")[: _POPULATION // 2]
         genes, merits = genes[fittest], merits[fittest]
         children = np.where(rng.random(genes.shape) < 0.5, genes, rng.permutation(genes))
         children = (children + rng.normal(0, _MUTATION, children.shape)).clip(0, 1)
         genes = np.vstack([genes, children])
-        merits = np.append(merits, [trial(space.setting(child)) for child in children])
+        merits = np.append(
+            merits, [trial(space.setting(child), _SUPPORT_PRICE) for child in children]
+        )
     return space.setting(genes[merits.argmax()])

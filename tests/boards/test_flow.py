@@ -248,7 +248,9 @@ def test_timing_refuses_a_net_too_quick_for_a_hold_time(placed, refusal):
 
 
 def test_timing_refuses_what_it_cannot_time(netlist, refusal):
-    unregistered = altered(netlist, "DSP48E1", parameters={"PREG": "0"})
+    unregistered = altered(
+        netlist, "DSP48E1", parameters=dict.fromkeys(["AREG", "MREG", "PREG"], "0")
+    )
     assert "cannot be timed" in refusal("timing", netlist=unregistered)
 
 

@@ -1,6 +1,7 @@
 """From a trained network to integer stages, exactly, and without what it no longer uses."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -57,9 +58,9 @@ def narrow_scores(
     def merit(scores: Ints) -> float:
         return 100 * targets[np.arange(len(scores)), scores.argmax(axis=1)].mean()
 
-    ranked = np.sort(scores, axis=1)
-    floor = int(np.quantile(ranked[:, -1], 0.002)) - 1
-    reach = max(int(np.quantile(ranked[:, -2], 0.998)) - floor, 1).bit_length()
+    ranked, tail = np.sort(scores, axis=1), min(allowed / 200, 0.01)
+    floor = int(np.quantile(ranked[:, -1], tail)) - 1
+    reach = max(int(np.quantile(ranked[:, -2], 1 - tail)) - floor, 1).bit_length()
     for bits in range(3, 11):
         shifts = {max(reach - bits - less, 0) for less in (0, 1)}
         cuts = [Rescale(np.array(shift), np.array(0), np.array(2**bits - 1)) for shift in shifts]
@@ -100,7 +101,7 @@ def _drop_unused(stages: list[Stage]) -> list[Stage]:
     """Remove each hidden channel that the next Dense gives no weight."""
     stages = list(stages)
     places = [n for n, stage in enumerate(stages) if isinstance(stage, Dense)]
-    for first, second in reversed(list(zip(places, places[1:], strict=False))):
+    for first, second in reversed(list(pairwise(places))):
         source, clip, reader = stages[first], stages[first + 1], stages[second]
         assert isinstance(source, Dense) and isinstance(clip, Rescale) and isinstance(reader, Dense)
         weights = reader.weights.reshape(len(reader.bias), -1, len(source.bias))

@@ -64,8 +64,8 @@ def _from_taps(X: Any, options: Options, test: tuple[Any, Any] | None) -> Model:
     model = narrowest(
         Source(graph), X, lambda wanted, got: _error(wanted, got) <= allowed * np.mean(wanted**2)
     )
-    judged = test[0] if test else signals[:_MOST_HELD]
-    fixed = model.predict(judged if test else numbers(X)[:_MOST_HELD])
+    judged = test[0] if test else numbers(X)[:_MOST_HELD]
+    fixed = model.predict(judged)
     wanted = graph(_signals(judged, "signals")).reshape(fixed.shape)
     method = f"the floating-point filter's outputs for {len(fixed):,} signals"
     settings = model.info["settings"] | {"taps": len(taps)}

@@ -82,7 +82,7 @@ class _Tracer:
         self.ended = False
 
     def first_image(self) -> tuple[tuple[int, ...], bool] | None:
-        """Trace up to a window on the input itself: its image's shape, and if channels come first."""
+        """The shape of the input as its first window sees it, and whether channels come first."""
         while self.nodes and not any(isinstance(node, Affine) for node in self.graph.nodes):
             node = self.nodes[0]
             if node.op_type in _SPATIAL and self.name in node.input and self.layout.ndim in (2, 3):

@@ -200,7 +200,7 @@ class _Chain:
     def _affine(self, node: Affine, reach: np.ndarray | None) -> None:
         """A layer whose outputs go up to `reach`; without it, one whose sums are the result."""
         weights = node.weights * self.step
-        # Weights round against the middle of an input's range where it has an offset, as in a table.
+        # Where an input has an offset, a weight's rounding error is made to vanish mid-range.
         middle = np.where(self.offset != 0, (self.x.low + self.x.high) // 2, 0)
         bias = node.bias + node.weights @ (self.offset + self.step * middle)
         finest = _lifted(np.abs(weights).max(axis=1)) / (2 ** (self.precision.weights - 1) - 1)

@@ -42,7 +42,7 @@ async def ignores_a_glitch_and_a_break_and_sends_what_it_takes(dut):
     baud = 1e9 / CYCLE_NS / given()
     Clock(dut.clk, CYCLE_NS, "ns", impl="gpi").start()
     source = UartSource(dut.rx, baud=baud)
-    await Timer(round(12e9 / baud), "ns")
+    await Timer(round(40e9 / baud), "ns")  # the first test's echo ends
     sink = UartSink(dut.tx, baud=baud)
     for bits in (0.25, 25):
         for level, length in ((0, bits), (1, 12)):

@@ -81,6 +81,15 @@ def test_a_board_that_replies_without_progress_is_reported():
     assert STALL < when < STALL + 5
 
 
+def test_a_line_that_loses_every_frame_with_a_payload_is_reported():
+    session = loaded(1000)
+    with pytest.raises(UserError, match="no progress"):
+        for turn in range(2000):
+            last, _ = requests(session.transmit(turn / 50))[-1]
+            reply = replace(IDLE, round=last.round, heard=last.sequence)
+            session.receive(frame(reply.pack()), turn / 50)
+
+
 def test_a_pause_of_the_hosts_own_costs_one_probe_and_no_resending():
     session = loaded(1000)
     session.transmit(0.001)

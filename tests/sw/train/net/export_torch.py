@@ -1,7 +1,7 @@
 """How the ONNX files in this folder were made. It needs PyTorch, which the tests do not.
 
 Both of PyTorch's exporters write the same network, trained on the first 1,200 of scikit-learn's
-digits. It has uneven padding, a pool whose stride is not its size, and a flatten with channels first.
+digits. It has uneven padding, a pool whose stride is not its size, and a channels-first flatten.
 """
 
 from pathlib import Path
