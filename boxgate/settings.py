@@ -1,4 +1,4 @@
-"""What a user may ask of a build, and the checks on all that they ask. Importing this is instant."""
+"""What a user may ask of a build, and the checks on all options. Importing this is instant."""
 
 import math
 import re
@@ -43,9 +43,8 @@ class BuildOptions:
 
 def training_options(**given: Any) -> Options:
     options = _fill(Options, given)
-    _at_least("max_loss", options.max_loss, 0)
+    options.check()
     _at_least("seed", options.seed, 0)
-    _at_least("epochs", options.epochs, 1)
     if options.jobs == 0:
         raise UserError("jobs is 0", "give a number of processes, or -1 for one on each core")
     return options

@@ -59,9 +59,10 @@ def copy(m: Module, value: Value, *, reset: bool = False) -> Value:
     return register
 
 
-def hold(m: Module, value: Value, enable: Value) -> Value:
-    """A register that takes `value` when `enable` is high."""
-    register = Signal(value.shape(), name="held", reset_less=True)
+def hold(m: Module, value: Value, enable: Value, *, own: bool = False) -> Value:
+    """A register that takes `value` when `enable` is high. With `own`, it is a `copy` too."""
+    attrs = {"keep": 1} if own else {}
+    register = Signal(value.shape(), name="held", reset_less=True, attrs=attrs)
     with m.If(enable):
         m.d.sync += register.eq(value)
     return register

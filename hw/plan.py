@@ -12,7 +12,7 @@ from hw.candidates import even_shares, pixel_flows
 from hw.chain import Run, runs
 from hw.memory import Fifo
 from hw.router import QUEUE_DEPTH, Router, Store
-from hw.search import Search, area
+from hw.search import Search, area, logic
 from sw.errors import UserError
 from sw.model.model import Model
 from sw.model.ports import Flow, Ports
@@ -198,8 +198,9 @@ def plan(
             )
         plans, optimize = [*fast, *filter(None, [planner.within(cycles, room)])], "area"
     measures = {
-        # Twice the area has to buy 1.4 times the rate, or it only slows the build and the clock.
-        "throughput": lambda plan: planner.pace(plan) * math.sqrt(area(plan.resources)),
+        # A spare DSP is of no use, but logic slows the build and the clock: twice as much of it
+        # has to buy 1.7 times the rate.
+        "throughput": lambda plan: planner.pace(plan) * logic(plan.resources) ** 0.75,
         "area": lambda plan: area(plan.resources),
         "latency": lambda plan: plan.latency_cycles,
     }

@@ -19,9 +19,13 @@ from sw.model.tensor import Tensor
 _KEPT = 8
 
 
+def logic(resources: Resources) -> float:
+    """The fabric's share of a size, in LUTs. Flip-flops are plentiful, but not free to place."""
+    return resources.lut + resources.ff / 6
+
+
 def area(resources: Resources) -> float:
-    """One number for a size, in LUTs. Flip-flops are plentiful, but they are not free to place."""
-    return resources.lut + resources.ff / 6 + 100 * (resources.dsp + resources.bram18)
+    return logic(resources) + 100 * (resources.dsp + resources.bram18)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,11 @@
-"""Results as Markdown tables, a row at a time, and the clock that they are timed by."""
+"""Results as Markdown tables, a row at a time, and the clocks that they are timed by."""
 
 import time
+import timeit
 from collections.abc import Callable
 from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
 
 T = TypeVar("T")
 
@@ -21,3 +24,11 @@ def timed(work: Callable[[], T]) -> tuple[T, float]:
     """The result, and the processor seconds of all threads, which other programs do not inflate."""
     start = time.process_time()
     return work(), time.process_time() - start
+
+
+def seconds(call: Callable[[], object]) -> float:
+    """The best of three timings on one core, each of a fifth of a second or more."""
+    with threadpool_limits(1):
+        timer = timeit.Timer(call)
+        number, _ = timer.autorange()
+        return min(timer.repeat(3, number)) / number

@@ -1,27 +1,18 @@
 """What one CPU core does with the same work: scikit-learn, NumPy and ONNX Runtime."""
 
-import timeit
 from collections.abc import Callable
 
 import numpy as np
 import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 from sklearn.svm import SVC
-from threadpoolctl import threadpool_limits
 
+from scripts.markdown import seconds
 from sw.model.decisions import Argmax
 from sw.model.model import Model
 from sw.model.stages import Dense, Distance, Flatten, Pool, Rescale, Window
 
 BATCHES = (64, 256, 1024, 4096)
-
-
-def seconds(call: Callable[[], object]) -> float:
-    """The best of five timings on one core, each of a fifth of a second or more."""
-    with threadpool_limits(1):
-        timer = timeit.Timer(call)
-        number, _ = timer.autorange()
-        return min(timer.repeat(5, number)) / number
 
 
 def best_rate(answer: Callable[[np.ndarray], object], rows: np.ndarray) -> float:

@@ -16,8 +16,8 @@ from scipy.signal.windows import tukey
 
 from sw.files import atomic
 from sw.model.model import Model
-from sw.train.net.training import train_network
 from sw.train.options import Options
+from sw.train.pipeline import train
 
 LENGTH = 256
 PULSE = tukey(33, 0.3)[1:-1] * chirp(np.arange(31), 0.04, 30, 0.3)
@@ -82,10 +82,8 @@ def main(
     (signals, ground), (unseen, truth) = traces(2000, rng), traces(2000, rng)
     peaks = convolve(ground, [[0.5, 1, 0.5]], "same")
     models: dict[str, Model] = {
-        "matched": train_network(signals, None, Options(model="filter", taps=tuple(PULSE[::-1]))),
-        "learned": train_network(
-            signals, peaks, Options(model="filter", layers="conv4k31,conv4k5")
-        ),
+        "matched": train(signals, None, Options(model="filter", taps=tuple(PULSE[::-1]))),
+        "learned": train(signals, peaks, Options(model="filter", layers="conv4k31,conv4k5")),
     }
     given, learned = (model.predict(unseen) for model in models.values())
     print(f"gain, floating point: {gain_db(matched(unseen), truth):.3f} dB")

@@ -7,12 +7,13 @@ from typing import Any
 from sim.benches.link import Visit
 from sim.compilers import SimulationError, Source
 from sim.harness import Simulator, run_bench
+from sim.scripted import scripted_core
 from sw.data.encoder import Encoded
 from sw.errors import UserError
 from sw.host.client import Client, Line
 from sw.host.device import checked
 from sw.host.layout import Layout
-from sw.host.protocol import BITS_A_BYTE, CYCLES_MACRO
+from sw.host.protocol import BITS_A_BYTE
 from sw.model.model import Model
 from sw.model.ports import Ports
 from sw.model.vectors import check_vectors
@@ -21,9 +22,6 @@ _FRAMING_BITS = 2500
 """Bit times for a greeting, two headers, and the wait that gathers results."""
 _SAMPLE_BITS = 1000
 """What a brief check may send, if that is more than one sample."""
-_SHORT_BIT = 4
-_CORE_CYCLES = 200_000
-"""Allowed for the core's own work."""
 _LEDS = 0b0111
 _LOCKED_WITH_TRAFFIC = 0b0011
 
@@ -39,32 +37,24 @@ def run_top(
 
 
 def check_top(
-    sources: Sequence[Source],
-    model: Model,
-    ports: Ports,
-    clock_mhz: float,
-    baud: int,
-    build_id: bytes,
-    *,
-    short_bits: bool = False,
+    top: Source, model: Model, ports: Ports, clock_mhz: float, baud: int, build_id: bytes
 ) -> list[str]:
     """Open the link and stream a few check vectors, as the driver would. Lists what went wrong.
 
-    `short_bits` makes it much quicker, but needs top.v itself: a netlist has its rate built in.
+    A scripted core stands in for the real one, and checks each beat that reaches its ports.
     """
     layout = Layout(ports)
     count = max(_SAMPLE_BITS // layout.sample_bits, 1)
     vectors = Encoded(*(part[:count] for part in check_vectors(model, small=True)))
     payload = len(vectors.codes) * (layout.sample_bits / 8 + layout.result_bytes)
     bits = _FRAMING_BITS + 1.1 * payload * BITS_A_BYTE
-    cycles_a_bit = _SHORT_BIT if short_bits else clock_mhz * 1e6 / baud
-    if short_bits:
-        sources = [f"`define {CYCLES_MACRO} {_SHORT_BIT}", *sources]
+    cycles_a_bit = clock_mhz * 1e6 / baud
+    sources = [top, scripted_core(ports, vectors, model.answer(*vectors))]
     visit = Visit(
         talk=partial(_stream, model, layout, build_id, baud, vectors),
         cycles_a_bit=cycles_a_bit,
         baud=baud,
-        patience=2 * bits + (_CORE_CYCLES + count * model.macs_per_sample) / cycles_a_bit,
+        patience=2 * bits + 2 * count * ports.samples.beats,
     )
     try:
         faults, leds = run_top(sources, visit, bits=bits)

@@ -82,12 +82,11 @@ def check_core_netlist(design: Design, netlist: Source) -> None:
 
 
 def check_link_netlist(design: Design, netlist: Source, clock_mhz: float) -> None:
-    """The link's cells, through the pins. The core behind them is its Verilog, which is quicker."""
+    """The link's cells, through the pins, up to the core's ports."""
     plan, baud = design.plan, design.options.baud
     with step("Checking the link's netlist"):
-        sources = [netlist, design.core]
         require(
-            "netlist", check_top(sources, plan.model, plan.ports, clock_mhz, baud, design.build_id)
+            "netlist", check_top(netlist, plan.model, plan.ports, clock_mhz, baud, design.build_id)
         )
 
 

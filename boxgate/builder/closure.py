@@ -12,8 +12,8 @@ from boxgate.builder import checks
 from boxgate.builder.design import Design
 from sw.progress import say, step
 
-NEAR_MISS = 0.95
-"""Placements differ by a few percent, so within this share of the clock another may pass."""
+NEAR_MISS = 0.88
+"""Placements differ by up to a tenth, so within this share of the clock another may pass."""
 
 
 @dataclass(frozen=True)

@@ -120,9 +120,9 @@ def stream(
                 timed = device.replay(samples)
             rate = words.rate(build.report["clock_mhz"] * 1e6 / timed.cycles_per_sample)
             say(
-                f"Replay: {timed.samples:,} samples in {timed.cycles:,} cycles, {timed.by_gate:,} by "
-                f"the gate. That is {timed.cycles_per_sample:.3f} cycles a sample, so the core does "
-                f"{rate} samples/s; the report has {build.report['cycles_per_sample']:.3f} cycles."
+                f"Replay: {timed.samples:,} samples in {timed.cycles:,} cycles, {timed.by_gate:,} "
+                f"by the gate. That is {timed.cycles_per_sample:.3f} cycles a sample, so the core "
+                f"does {rate} samples/s; the report has {build.report['cycles_per_sample']:.3f}."
             )
             if timed.floor > build.report["cycles_per_sample"]:
                 say(f"The replay memory can feed a sample only every {timed.floor} cycles.")

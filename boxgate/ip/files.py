@@ -1,4 +1,4 @@
-"""What goes with `core.v` into someone else's design: a data sheet, and a testbench with vectors."""
+"""What goes with `core.v` into another design: a data sheet, and a testbench with vectors."""
 
 import json
 from pathlib import Path

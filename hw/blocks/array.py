@@ -96,6 +96,7 @@ class Array(Paced):
         row = self._partial.resources + self._total.resources
         row += Resources(ff=layout.field_bits * len(layout.chains) * layout.limbs)
         row += rom_resources(bits, layout.groups - layout.matrix.norm)
+        row += Resources(ff=bits * layout.matrix.norm)
         if self._accumulates:
             row += Resources(lut=bits, ff=bits)
             weights += delay_line_resources(bits * self.gives.lanes, self.schedule.ring - 1)
@@ -218,8 +219,10 @@ class Array(Paced):
         biases = [rom(m, row, self._bits, group) for row in self.layout.biases()[: len(sums)]]
         if norm:
             squared = delay(m, closes & squared, ROM_LATENCY + 1 + self._accumulates)
-            square = hold(m, sums[0], squared)
-            terms = [[bias, ~total, square] for bias, total in zip(biases, sums, strict=True)]
+            terms = [
+                [bias, ~total, hold(m, sums[0], squared, own=True)]
+                for bias, total in zip(biases, sums, strict=True)
+            ]
         else:
             terms = [[bias, total] for bias, total in zip(biases, sums, strict=True)]
         shape = shape_of(*self.gives.tensor.limits)

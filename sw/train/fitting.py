@@ -70,7 +70,7 @@ def _logistic(C: float) -> Recipe:
 
 
 def _perceptron(seed: int) -> Recipe:
-    """Rosenblatt's rule, with the weights averaged over training so that noise cannot swing them."""
+    """Rosenblatt's rule, with the weights averaged so that noise cannot swing them."""
     rule: dict[str, Any] = {"loss": "perceptron", "penalty": None, "learning_rate": "constant"}
     rule |= {"eta0": 1.0, "average": True, "max_iter": 30, "tol": None, "random_state": seed}
     return Recipe({"epochs": rule["max_iter"]}, lambda *rows: _linear(SGDClassifier(**rule), *rows))

@@ -33,7 +33,7 @@ def fit_margins(
     hidden: int,
     rng: np.random.Generator,
 ) -> tuple[Stage, ...]:
-    """Stages from inputs to class scores, with at most `terms` weights, and `hidden` units or none."""
+    """Stages from inputs to class scores, with `terms` weights at most, and `hidden` units."""
     front: tuple[Stage, ...] = (Flatten(),) * (len(x.shape) > 1)
     x = x.flat()
     shift = np.log2(np.maximum(points[:20_000].std(axis=0) / 4, 1)).astype(np.int64)

@@ -12,7 +12,6 @@ from threadpoolctl import threadpool_limits
 from sw.data.encoder import Encoded, Encoder
 from sw.data.labels import classes_of
 from sw.data.table import samples
-from sw.errors import UserError
 from sw.model.model import Model
 from sw.model.tensor import Ints, Tensor
 from sw.progress import say, step
@@ -54,19 +53,15 @@ class _Fitted:
 
 def train(X: Any, y: Any, options: Options, test: tuple[Any, Any] | None = None) -> Model:
     """A model of all the rows. Its accuracy comes from `test`, or else from cross-validation."""
-    if not 0 <= options.max_loss <= 100:
-        raise UserError(
-            f"a loss of {options.max_loss} points makes no sense", "pass a --max-loss of 0 to 100"
-        )
-    if options.model not in MOST_ROWS:
-        from sw.train.net.training import train_network
+    options.check()
+    if options.model == "filter":
+        from sw.train.net.filters import train_filter
 
-        return train_network(X, y, options, test)
-    if options.model != "svm" and (options.kernel or options.search != "grid"):
-        raise UserError(
-            f"--kernel and --search tune an SVM, not a {options.model} model",
-            "leave them out, or pass --model svm",
-        )
+        return train_filter(X, y, options, test)
+    if options.model in ("mlp", "cnn"):
+        from sw.train.net.classifying import train_classifier
+
+        return train_classifier(X, y, options, test)
     X = samples(X)
     labels, classes = classes_of(y)
     check_lengths(X, classes)

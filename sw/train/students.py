@@ -50,7 +50,7 @@ def prepare(
     x: Tensor,
     rng: np.random.Generator,
 ) -> Lesson:
-    """Points near the teacher's boundaries count most, and the rows `kept` come up again and again."""
+    """Points near the teacher's boundaries count most, and the rows `kept` come up often."""
     size = int(np.clip(_MOST_VALUES // x.size, _POINTS // 8, _POINTS))
     points = np.vstack([codes, synthesise(codes, classes, x, 3 * size // 2, rng).codes])
     beliefs = softmax(_SHARPNESS * teacher.logits(points), axis=1)

@@ -87,7 +87,7 @@ def test_boards_and_doctor(command):
     [
         ("train missing.csv", "cannot read missing.csv"),
         ("train blobs.csv -o blobs.csv", "would overwrite the input"),
-        ("train blobs.csv --max-loss -1", "max-loss is -1"),
+        ("train blobs.csv --max-loss -1", "a loss of -1.0 points"),
         ("train blobs.csv --model filter --taps 1,x", "cannot read the taps"),
         ("predict missing.npz blobs.csv", "cannot read missing.npz"),
         ("predict blobs.csv blobs.csv", "is not a boxgate model"),

@@ -68,13 +68,14 @@ def test_samples_cross_the_pins(design, text, rows, rate, skew):
 
 @pytest.mark.slow
 def test_the_brief_check_passes_a_sound_top_and_finds_planted_faults(design, text):
-    def faults(core=design.core, build_id=BUILD_ID, clock_mhz=200):
-        return check_top([text, core], design.model, design.ports, clock_mhz, BAUD, build_id)
+    def faults(text=text, build_id=BUILD_ID, clock_mhz=200):
+        return check_top(text, design.model, design.ports, clock_mhz, BAUD, build_id)
 
     assert faults() == []
     assert "holds build" in faults(build_id=b"other")[0]
     assert "no answer" in faults(clock_mhz=160)[0]
-    assert "differs" in faults(core=design.core.replace("hit || total > 0", "!hit"))[0]
+    assert "no answer" in faults(text.replace(".s_axis_tdata(", ".s_axis_tdata(1 ^ "))[0]
+    assert "no answer" in faults(text.replace(".s_axis_tuser(", ".s_axis_tuser(!"))[0]
 
 
 @pytest.mark.parametrize("name", DESIGNS)

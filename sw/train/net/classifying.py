@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 
 from sw.data.encoder import Encoded, Encoder, Layout
-from sw.data.labels import class_numbers, classes_of
+from sw.data.labels import classes_of
 from sw.data.table import samples
-from sw.errors import UserError
 from sw.model.decisions import Argmax
 from sw.model.model import Model
 from sw.model.tensor import Ints, Tensor
 from sw.progress import say, step
 from sw.train.budget import GATE_SHARE
 from sw.train.gates import add_gate
-from sw.train.measure import measure
+from sw.train.measure import check_lengths, measure, truth_of
 from sw.train.net.export import narrow_scores
 from sw.train.net.layers import classifier_shape, default_cnn
 from sw.train.net.lessons import MOST_TAUGHT_ROWS, Labelled, Taught
@@ -50,13 +49,11 @@ class _Fitted:
 def train_classifier(X: Any, y: Any, options: Options, test: tuple[Any, Any] | None) -> Model:
     X = samples(X)
     labels, classes = classes_of(y)
-    _check_lengths(X, classes)
+    check_lengths(X, classes)
     encoder, codes = _encode(X, options)
     if test:
-        tested, truth = [encoder.encode(test[0])], class_numbers(labels, test[1])
-        _check_lengths(tested[0].codes, truth)
-        if (truth < 0).all():
-            raise UserError("no test row has a label from training", "check --test and --label")
+        tested, truth = [encoder.encode(test[0])], truth_of(labels, test[1])
+        check_lengths(tested[0].codes, truth)
         course = _Course(encoder, labels, codes, classes, options, False)
         judged = [final := course.final()]
         method = f"{len(truth):,} test rows"
@@ -194,13 +191,6 @@ class _Course:
 
 def _decide(scores: np.ndarray) -> Ints:
     return Argmax()(scores)[:, 0]
-
-
-def _check_lengths(rows: Any, classes: Ints) -> None:
-    if len(rows) != len(classes):
-        raise UserError(
-            f"{len(rows):,} samples came with {len(classes):,} labels", "give one label a sample"
-        )
 
 
 def _encode(X: Any, options: Options) -> tuple[Encoder, np.ndarray]:

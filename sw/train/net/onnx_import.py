@@ -11,16 +11,10 @@ from google.protobuf.message import DecodeError
 from sw.data import numbers
 from sw.data.labels import label_array
 from sw.errors import UserError
-from sw.model.model import Model
 from sw.train.net.onnx_trace import check_operators, trace
-from sw.train.net.quantiser import Source, quantise_classifier
+from sw.train.net.quantiser import Source
 
 _EXPORT = "export the network again, with torch.onnx.export or Keras's model.export"
-
-
-def convert_onnx(path: str | os.PathLike[str], X: Any, y: Any = None) -> Model:
-    """The file's network as integers, calibrated on all of `X`."""
-    return quantise_classifier(read_onnx(path, X, y), X)
 
 
 def read_onnx(path: str | os.PathLike[str], X: Any, y: Any = None) -> Source:

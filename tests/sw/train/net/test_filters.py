@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from scripts import radar
 from sw.errors import UserError
-from sw.train.net.training import train_network
 from sw.train.options import Options
+from sw.train.pipeline import train
 
 FILTER = Options(model="filter")
 
@@ -17,7 +17,7 @@ FILTER = Options(model="filter")
 def test_taps_convolve_each_channel_as_numpy_does(count, shape, level):
     rng = np.random.default_rng(count)
     taps, X = rng.normal(size=count), rng.uniform(-1, 1, (20, *shape)) * 10 + level
-    model = train_network(X, None, replace(FILTER, taps=tuple(taps)))
+    model = train(X, None, replace(FILTER, taps=tuple(taps)))
     wanted = np.apply_along_axis(np.convolve, 1, X, taps, "same").reshape(20, -1)
     assert np.mean((model.predict(X) - wanted) ** 2) <= 5e-4 * np.mean(wanted**2)
 
@@ -25,7 +25,7 @@ def test_taps_convolve_each_channel_as_numpy_does(count, shape, level):
 def test_the_pulse_s_taps_give_the_matched_filter_s_gain():
     rng = np.random.default_rng(1)
     options = replace(FILTER, taps=tuple(radar.PULSE[::-1]))
-    model = train_network(radar.traces(100, rng)[0], None, options)
+    model = train(radar.traces(100, rng)[0], None, options)
     signals, ground = radar.traces(500, rng)
     floating = radar.gain_db(radar.matched(signals), ground)
     theory = 10 * np.log10((radar.PULSE**2).sum() / np.abs(radar.PULSE).max() ** 2)
@@ -38,7 +38,7 @@ def test_a_learned_filter_removes_noise():
     rng = np.random.default_rng(0)
     clean = 30 * np.sin(np.arange(64) / 6 + rng.uniform(0, 7, (600, 1)))
     noisy = clean + rng.normal(0, 10, clean.shape)
-    model = train_network(noisy[:500], clean[:500], replace(FILTER, layers="conv4k9"))
+    model = train(noisy[:500], clean[:500], replace(FILTER, layers="conv4k9"))
     error = np.mean((model.predict(noisy[500:]) - clean[500:]) ** 2)
     assert error < 100 / 4
     assert model.info["accuracy"]["fixed"] == pytest.approx(100 - 100 * error / clean.var(), abs=1)
@@ -66,4 +66,4 @@ def test_the_picture_is_drawn(tmp_path):
 )
 def test_bad_input_is_refused(X, y, changes, message):
     with pytest.raises(UserError, match=message):
-        train_network(X, y, replace(FILTER, **changes))
+        train(X, y, replace(FILTER, **changes))

@@ -9,7 +9,8 @@ from onnx import TensorProto, helper, numpy_helper
 from sklearn.datasets import load_digits
 
 from sw.errors import UserError
-from sw.train.net.onnx_import import convert_onnx, read_onnx
+from sw.train.convert import convert
+from sw.train.net.onnx_import import read_onnx
 
 HERE = Path(__file__).parent
 
@@ -73,14 +74,14 @@ def check(chain, folder, logits=True):
     answers = wanted.argmax(axis=1) if wanted.shape[1] > 1 else wanted[:, 0] > 0.5
     assert len(set(answers)) > 1
     assert np.mean(source.predict(X) == answers) >= 0.999
-    assert np.mean(convert_onnx(path, X[:400]).predict(X[400:]) == answers[400:]) >= 0.99
+    assert np.mean(convert(path, X[:400]).predict(X[400:]) == answers[400:]) >= 0.99
 
 
 @pytest.mark.parametrize("name", ["torch_dynamo", "torch_script"])
 def test_a_network_from_pytorch_agrees_with_onnx_runtime(name):
     X, y = load_digits(return_X_y=True)
     X, path = (X / 16).astype(np.float32).reshape(-1, 1, 8, 8), HERE / f"{name}.onnx"
-    answers = convert_onnx(path, X[:600], y[:600]).predict(X[1200:])
+    answers = convert(path, X[:600], y[:600]).predict(X[1200:])
     assert np.mean(answers == oracle(path, X[1200:]).argmax(axis=1)) >= 0.99
     assert np.mean(answers == y[1200:]) > 0.9
 

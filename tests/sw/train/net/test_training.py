@@ -8,8 +8,8 @@ from scripts.datasets import split
 from sw.errors import UserError
 from sw.model.stages import Dense
 from sw.train.net.ramp import STARTS, Checkpoint, cheapest
-from sw.train.net.training import train_network
 from sw.train.options import Options
+from sw.train.pipeline import train
 
 MLP = Options(model="mlp", jobs=1)
 
@@ -27,7 +27,7 @@ def adder_bits(model):
 @pytest.mark.slow
 def test_an_mlp_for_digits_is_accurate_and_small():
     X, y, X_test, y_test = split("digits")
-    model = train_network(X, y, replace(MLP, epochs=3), (X_test, y_test))
+    model = train(X, y, replace(MLP, epochs=3), (X_test, y_test))
     accuracy = model.info["accuracy"]
     assert accuracy["fixed"] == pytest.approx(100 * np.mean(model.predict(X_test) == y_test))
     assert accuracy["fixed"] > 97.5
@@ -41,7 +41,7 @@ def test_a_rare_class_keeps_its_rows_and_accuracy_is_cross_validated():
     rng = np.random.default_rng(0)
     y = np.array(["common"] * 150 + ["other"] * 100 + ["rare"] * 4)
     X = rng.normal(size=(len(y), 4)) + np.column_stack([y == "other", y == "rare"] * 2) * 4
-    model = train_network(X, y, replace(MLP, layers="8", epochs=2, max_loss=20))
+    model = train(X, y, replace(MLP, layers="8", epochs=2, max_loss=20))
     assert (model.predict(X[-4:]) == "rare").all()
     assert "cross-validation" in model.info["accuracy"]["method"]
     assert np.sum(model.info["confusion"]) == pytest.approx(len(y) * 3 / 4, abs=1)
@@ -51,7 +51,7 @@ def test_a_rare_class_keeps_its_rows_and_accuracy_is_cross_validated():
 def test_without_compression_all_weights_stay_and_a_named_gate_is_fitted():
     X, y, X_test, y_test = split("wdbc")
     options = replace(MLP, layers="8", epochs=2, compress=False, gate="aabb")
-    model = train_network(X, y, options, (X_test, y_test))
+    model = train(X, y, options, (X_test, y_test))
     assert model.macs_per_sample > 0.8 * (30 * 8 + 8)
     assert 0 < model.info["gate_k"] < 1
     assert [step["name"] for step in model.info["steps"]][-1] == "gate"
@@ -74,7 +74,7 @@ def bumps(shape, count, seed):
 )
 def test_a_cnn_learns_colour_images_and_signals(shape, layers):
     options = Options(model="cnn", layers=layers, epochs=40, max_loss=2)
-    model = train_network(*bumps(shape, 1500, 0), options)
+    model = train(*bumps(shape, 1500, 0), options)
     X, y = bumps(shape, 500, 1)
     assert np.mean(model.predict(X) == y) > 0.9
     assert "held-out" in model.info["accuracy"]["method"]
@@ -105,4 +105,4 @@ def test_the_ramp_ends_at_the_cheapest_checkpoint_inside_the_budget(allowed, few
 def test_bad_options_are_refused_before_training(changes, rows, message):
     X = np.random.default_rng(0).normal(size=(8, 3))
     with pytest.raises(UserError, match=message):
-        train_network(X, np.arange(rows) % 2, replace(MLP, **changes))
+        train(X, np.arange(rows) % 2, replace(MLP, **changes))
