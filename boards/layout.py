@@ -87,7 +87,11 @@ def place_and_route(netlist: Netlist, board: Board, mhz: float, folder: Path, se
     """Aim at `mhz`. All that this writes goes into `folder`, with the log as nextpnr.log."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "pins.xdc").write_text(constraints(board))
-    job = {"floorplan": floorplan(netlist, device(board)), "cpu_seconds": CPU_MINUTES * 60}
+    job = {
+        "floorplan": floorplan(netlist, device(board)),
+        "cpu_seconds": CPU_MINUTES * 60,
+        "polish": str(Path(__file__).with_name("nextpnr_polish.py")),
+    }
     (folder / "job.json").write_text(json.dumps(job))
     arguments = [
         *("--device", board.part, "--chipdb", tools.chip_database(board)),

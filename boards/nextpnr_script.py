@@ -6,6 +6,7 @@ It reads job.json, then packs, places and routes, and writes layout.json.
 import heapq
 import json
 import re
+import runpy
 import signal
 from pathlib import Path
 from typing import Any
@@ -139,6 +140,7 @@ def run(ctx: Any, locked: Any) -> None:
     ctx.cells[GROUND_DRIVER].addInput(BLOCKER)  # for `route`; too late once placed
     if not ctx.place():
         raise RuntimeError("ERROR: placement failed")
+    runpy.run_path(job["polish"])["polish"](ctx, locked)
     placed = {name: nets_of(cell) for name, cell in luts.items()}
     route(ctx, locked)
     pips = mend_holds(ctx, locked)

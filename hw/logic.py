@@ -15,7 +15,7 @@ T = TypeVar("T")
 Limits = tuple[int, int]
 
 LUT_INPUTS = 6
-_LOADS = 40
+_LOADS = 48
 
 
 def shape_of(low: int, high: int) -> Shape:
@@ -43,10 +43,16 @@ def split(word: Value, shapes: Sequence[Shape]) -> list[Value]:
     return values
 
 
-def delay(m: Module, value: Value, cycles: int = 1, *, reset: bool = False) -> Value:
-    """`value` as it was `cycles` ago."""
+def delay(m: Module, value: Value, cycles: int = 1, *, reset: bool = False, init: int = 0) -> Value:
+    """`value` as it was `cycles` ago.
+
+    A bit that is always 1 must start as 1, or synthesis keeps one register for all such bits.
+    """
+    if isinstance(value, Const) and not reset:
+        return value
     for _ in range(cycles):
-        register = Signal(value.shape(), name="valid" if reset else "r", reset_less=not reset)
+        name = "valid" if reset else "r"
+        register = Signal(value.shape(), name=name, reset_less=not reset, init=init)
         m.d.sync += register.eq(value)
         value = register
     return value
@@ -70,8 +76,18 @@ def hold(m: Module, value: Value, enable: Value, *, own: bool = False) -> Value:
 
 def hold_late(m: Module, value: Value, enable: Value) -> Value:
     """As `hold`, a cycle after `enable`. That cycle carries it to each part of a wide word."""
-    parts = (value[start : start + _LOADS] for start in range(0, len(value), _LOADS))
-    return Cat(*(hold(m, part, copy(m, enable)) for part in parts))
+    return shift_late(m, value, 1, enable)[0]
+
+
+def shift_late(m: Module, value: Value, depth: int, enable: Value) -> list[Value]:
+    """The words of a shift register, newest first, that moves a cycle after `enable`."""
+    words: list[list[Value]] = [[] for _ in range(depth)]
+    step = max(_LOADS // depth, 1)
+    for start in range(0, len(value), step):
+        part, moves = value[start : start + step], copy(m, enable)
+        for word in words:
+            word.append(part := hold(m, part, moves))
+    return [Cat(*word) for word in words]
 
 
 def masked(value: Value, enable: Value) -> Value:

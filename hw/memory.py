@@ -7,7 +7,7 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import ceil_log2
 
 from boards.table import Resources
-from hw.logic import at_least, delay, hold, hold_late
+from hw.logic import at_least, copy, delay, hold, hold_late, shift_late
 from hw.rom import MAX_DEPTH, tiles
 
 
@@ -150,17 +150,15 @@ def delay_line_resources(width: int, depth: int) -> Resources:
     return Resources(ff=width * depth)
 
 
-def delay_line(m: Module, value: Value, depth: int, enable: Value) -> Value:
-    """The far end of a shift register of `depth` words, which moves on `enable`."""
+def delay_line(m: Module, value: Value, depth: int, early: Value) -> Value:
+    """The far end of a shift register of `depth` words, which moves a cycle after `early`."""
     if not delay_line_resources(len(value), depth).bram18:
-        for _ in range(depth):
-            value = hold(m, value, enable)
-        return value
-    ram = Ram(len(value), 1 << ceil_log2(depth))
+        return shift_late(m, value, depth, early)[-1] if depth else value
+    ram, enable = Ram(len(value), 1 << ceil_log2(depth)), copy(m, early, reset=True)
     m.submodules += ram
     head, tail = Signal.like(ram.w_addr, init=depth - 2), Signal.like(ram.r_addr)
     with m.If(enable):
         m.d.sync += [head.eq(head + 1), tail.eq(tail + 1)]
     m.d.comb += [ram.w_addr.eq(head), ram.w_data.eq(value), ram.w_en.eq(enable)]
     m.d.comb += [ram.r_addr.eq(tail), ram.r_en.eq(enable)]
-    return hold(m, ram.r_data, enable)
+    return hold_late(m, ram.r_data, early)

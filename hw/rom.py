@@ -63,7 +63,7 @@ def rom(m: Module, words: Sequence[int], width: int, address: Value) -> Value:
     words = bit_slice([int(word) for word in words], range(width))
     if len(words) > MAX_LUT_DEPTH:
         return block_rom(m, words, width, address)
-    return delay(m, lut_rom(m, words, width, delay(m, address)))
+    return delay(m, lut_rom(m, words, width, delay(m, address)), init=words[0])
 
 
 def rom_resources(width: int, depth: int) -> Resources:

@@ -29,7 +29,7 @@ SPLITS = range(3)
 WORK = {
     "svm": ("digits", Options()),
     "cnn": ("fashion", Options(model="cnn")),
-    "small": ("digits", Options(model="mlp", max_loss=2.5)),
+    "small": ("digits", Options(model="mlp", max_loss=1.0)),
     "mlp": ("digits", Options(model="mlp")),
     "array": ("digits", Options(compress=False, gate="none")),
 }

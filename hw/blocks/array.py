@@ -204,15 +204,14 @@ class Array(Paced):
         ending = delay(m, closes & ~squared, 1 + self._accumulates, reset=True)
 
         if self._accumulates:
-            valid = at(self._partials_at)
+            coming = at(self._partials_at - 1)
             carry_on = delay(m, ~opens, ROM_LATENCY)
-            totals = Signal(len(sums) * self._bits, reset_less=True)
+            totals = Signal(len(sums) * self._bits)
             shapes = [unsigned(self._bits)] * len(sums)
-            before = split(delay_line(m, totals, schedule.ring - 1, valid), shapes)
+            before = split(delay_line(m, totals, schedule.ring - 1, coming), shapes)
             adding = zip(sums, before, strict=True)
             added = [(new + masked(old, copy(m, carry_on)))[: self._bits] for new, old in adding]
-            with m.If(valid):
-                m.d.sync += totals.eq(Cat(*added))
+            m.d.comb += totals.eq(hold_late(m, Cat(*added), coming))
             sums = split(totals, shapes)
 
         group, _ = counter(m, self.layout.groups - norm, ending)

@@ -10,7 +10,7 @@ from hw.blocks.block import Beat, Block, Free, Paced, beat_bits, lane_shapes
 from hw.blocks.ranking import Entry, best, best_latency
 from hw.counters import counter, raster
 from hw.heap import Sum, Term
-from hw.logic import cast, copy, delay, hold, masked, shape_of
+from hw.logic import cast, delay, masked, shape_of, shift_late
 from hw.memory import delay_line, delay_line_resources
 from sw.model.ports import Flow
 from sw.model.stages import Pool, Window
@@ -98,12 +98,9 @@ class Slider(Free):
         line, history = delay(m, i.word), []
         for row in range(rows):
             if row:
-                line = delay_line(m, line, len(self._columns), copy(m, i.valid, reset=True))
-            word, values, valid = line, [], copy(m, i.valid, reset=True)
-            for _ in range(self._kept):
-                word = hold(m, word, valid)
-                values = i.unpack(word) + values
-            history.insert(0, values)
+                line = delay_line(m, line, len(self._columns), i.valid)
+            words = reversed(shift_late(m, line, self._kept, i.valid))
+            history.insert(0, [value for word in words for value in i.unpack(word)])
         starts = [(self._skip + n * across) * channels for n in range(self._abreast)]
         values = [v for s in starts for row in history for v in row[s : s + columns * channels]]
         ending = i.valid & raster(m, self._rows, self._columns, i.valid)

@@ -61,7 +61,7 @@ def test_awkward_labels_come_back_intact(command, tiny):
 def test_sim_prints_what_predict_does(command, tiny):
     simulated = command("sim", *tiny)
     assert simulated.out == command("predict", *tiny).out
-    assert "cycles a sample" in simulated.err
+    assert "The core took 1 cycle a sample" in simulated.err
 
 
 @pytest.mark.slow

@@ -27,6 +27,7 @@ PRECISIONS = [
 ]
 _DISAGREEMENT = 0.001
 """The share of answers that the chosen precision is expected to change, at most."""
+_TELLING_ROWS = 500
 _MOST_ROWS = 2000
 _MOST_VALUES = 2_000_000
 _ROOM = 1.25
@@ -65,7 +66,9 @@ class Source:
 def quantise_classifier(source: Source, X: Any) -> Model:
     """The narrowest model that is expected to agree with `source`, calibrated on `X`."""
     kind = "cnn" if len(source.graph.given) > 1 else "mlp"
-    model = narrowest(source, X, lambda *scores: _disagreement(*scores) <= _DISAGREEMENT)
+    # Few changed answers among few checked rows would be a refusal, so few rows allow less.
+    allowed = _DISAGREEMENT * min(len(X) / _TELLING_ROWS, 1)
+    model = narrowest(source, X, lambda *scores: _disagreement(*scores) <= allowed)
     return replace(model, info=model.info | {"kind": kind})
 
 

@@ -22,8 +22,8 @@ async def gather(dut, into):
 @cocotb.test()
 async def takes_bytes_back_to_back_2_percent_off_at_any_phase(dut):
     baud, got = 1e9 / CYCLE_NS / given(), bytearray()
-    dut.rst.value = 0
-    Clock(dut.clk, CYCLE_NS, "ns", impl="gpi").start()
+    dut.rst.value, dut.rx.value = 0, 1
+    Clock(dut.clk, CYCLE_NS, "ns", impl="gpi").start(start_high=False)
     cocotb.start_soon(gather(dut, got))
     for rate in (0.98, 1.02):
         source = UartSource(dut.rx, baud=baud * rate, stop_bits=1)

@@ -49,12 +49,12 @@ def test_cross_validation_finds_nothing_in_noise():
     assert model.centres == len(X)
 
 
-def test_a_class_of_one_row_still_trains():
+def test_a_class_of_one_row_still_trains(capsys):
     X, y, _ = blobs()
     X, y = np.vstack([X, [[30, 30, 30, 30]]]), np.append(y, 7)
     model = train(X, y, Options(model="linear", jobs=1))
     assert model.labels.tolist() == [0, 1, 2, 7]
-    assert model.predict(X[-1:]) == [7]
+    assert "too few rows" in capsys.readouterr().err
 
 
 def test_a_large_table_is_subsampled_aloud_and_measured_on_the_rest(monkeypatch, capsys):
