@@ -39,7 +39,7 @@ class Plan:
     def resources(self) -> Resources:
         total = self.store.resources if self.store else Resources()
         for run in (*self.gate, *self.main):
-            total = sum((block.resources for block in run.blocks), total + run.queue)
+            total = sum((block.kept for block in run.blocks), total + run.queue)
         return total
 
     @property
@@ -72,7 +72,7 @@ class Plan:
                 "part": part,
                 "lanes": block.takes.lanes,
                 "cycles": block.cycles,
-                **asdict(block.resources + queues.get(block, Resources())),
+                **asdict(block.kept + queues.get(block, Resources())),
                 "bottleneck": block is slowest,
             }
             for part, block in self._parts()

@@ -5,6 +5,8 @@ python -m scripts.benchmark [svm] [cnn] [small] [mlp] [array]
 It needs the `bench` extra. Finished models and builds are used again, so a run can be resumed.
 """
 
+# ruff: noqa: B019 (there is one Bench, so its caches hold nothing up)
+
 import argparse
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -33,7 +35,7 @@ WORK = {
     "mlp": ("digits", Options(model="mlp")),
     "array": ("digits", Options(compress=False, gate="none")),
 }
-PEER_EBOPS = {"mlp": 12_000, "small": 4000}
+PEER_EBOPS = {"mlp": 5000, "small": 3000}
 """HGQ2's own measure of cost, at which its networks come near the accuracies of those rows."""
 
 
@@ -51,6 +53,7 @@ class Bench:
     def splits(self, name: str) -> range:
         return SPLITS[: 1 if WORK[name][0] == "fashion" else None]
 
+    @cache
     def model(self, name: str, seed: int) -> Model:
         table, options = WORK[name]
         X, y, X_test, y_test = split(table, seed)
@@ -59,7 +62,7 @@ class Bench:
     def accuracy(self, name: str) -> float:
         return _mean(self.splits(name), lambda s: self.model(name, s).info["accuracy"]["fixed"])
 
-    @cache  # noqa: B019 (there is one Bench)
+    @cache
     def reports(self, name: str) -> list[dict[str, Any]]:
         """Of whole designs that passed sign-off, with cycles simulated on the test rows."""
         return [
@@ -79,7 +82,7 @@ class Bench:
         folder, scores = self.folder / "bare" / name, ("score_tdata", "score_tvalid")
         return flow.measure(sources, top, board(DEFAULT_BOARD), folder, unused=scores)
 
-    @cache  # noqa: B019
+    @cache
     def peer_networks(self, seed: int) -> dict[str, Any]:
         from scripts.peer_hgq import networks
 

@@ -23,8 +23,8 @@ MODULE = "peer"
 _HIDDEN = 32
 _NOISE = 0.1
 _COPIES = 50
-_EPOCHS = 160
-_PRESSURES = (1e-7, 1e-4)
+_EPOCHS = 400
+_PRESSURES = (5e-7, 1e-4)
 
 
 @dataclass(frozen=True)
@@ -60,8 +60,9 @@ def networks(
 
 
 def _model(features: int, classes: int) -> Any:
+    values = {"overflow_mode": "WRAP", "round_mode": "TRN", "f0": 4}  # these cost no logic
     with (
-        QuantizerConfigScope(place="datalane", default_q_type="kif", overflow_mode="WRAP", f0=4),
+        QuantizerConfigScope(place="datalane", default_q_type="kif", **values),
         QuantizerConfigScope(place="weight", default_q_type="kbi", overflow_mode="SAT_SYM"),
         LayerConfigScope(enable_ebops=True, beta0=_PRESSURES[0]),
     ):

@@ -5,8 +5,9 @@ needs no input buffer, and its sums leave as a plain stream. Along a cascade eac
 cycle after the one before. Times below count from the cycle in which a step is started.
 """
 
-from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, cached_property, lru_cache
+from itertools import product
 
 import numpy as np
 from amaranth import Cat, Module, Shape, Signal, Value, signed, unsigned
@@ -77,6 +78,29 @@ class Array(Paced):
     def cycles(self) -> int:
         return self.schedule.steps * self.takes.tensor.positions
 
+    @cached_property
+    def kept(self) -> Resources:
+        """A block RAM whose words are all the same is only a constant."""
+        constant = sum(
+            len(set(words)) == 1
+            for _, _, weights in (self._cascades() if self.block_ram else ())
+            for _, words in self._tiles(weights)
+        )
+        return self.resources - Resources(bram18=constant)
+
+    def _cascades(self) -> Iterator[tuple[tuple[int, ...], range, np.ndarray]]:
+        """Each cascade's limb and column, its lanes, and (multipliers, steps, fields) weights."""
+        weights = self.layout.weights()
+        for place, chain in product(np.ndindex(weights.shape[:2]), self.layout.chains):
+            yield place, chain, weights[place][chain.start : chain.stop]
+
+    def _tiles(self, weights: np.ndarray) -> Iterator[tuple[range, list[int]]]:
+        """The bits of a cascade's row of words that each block RAM holds, and its contents."""
+        words = np.array([_pack(each, self.layout.stored) for each in weights], object)
+        rows = _pack(words.T, [unsigned(self._word_bits)] * len(words))
+        for bits in tiles(self._word_bits * len(words), len(rows)):
+            yield bits, bit_slice(rows, bits)
+
     def _estimate(self) -> Resources:
         layout, steps, bits = self.layout, self.schedule.steps, self._bits
         columns, x, word = layout.columns * layout.limbs, self._x.width, self._word_bits
@@ -118,16 +142,14 @@ class Array(Paced):
         squaring = sequence(m, [layout.matrix.norm] + [0] * (schedule.ring - 1), working)
         control = Cat(delay(m, i.valid & ready, 2), squaring, step)
 
-        weights, order = layout.weights(), 0
+        order = 0
         terms: list[list[Value]] = [[] for _ in range(layout.rows)]
-        for limb, column in np.ndindex(weights.shape[:2]):
-            for chain in layout.chains:
-                words = weights[limb, column, chain.start : chain.stop]
-                inputs = sample[chain.start : chain.stop]
-                pairs = self._operands(m, words, inputs, control, norm=limb == column == 0)
-                for field, values in enumerate(self._multiply(m, pairs, order)):
-                    terms[column * layout.fields + field] += values
-                order += len(chain)
+        for (limb, column), chain, weights in self._cascades():
+            inputs = sample[chain.start : chain.stop]
+            pairs = self._operands(m, weights, inputs, control, norm=limb == column == 0)
+            for field, values in enumerate(self._multiply(m, pairs, order)):
+                terms[column * layout.fields + field] += values
+            order += len(chain)
         partials = [self._partial.build(m, row) for row in terms[: self.gives.lanes]]
         return self._finish(m, partials, working), ready
 
@@ -161,14 +183,13 @@ class Array(Paced):
     def _read(self, m: Module, weights: np.ndarray, address: Callable[[int], Value]) -> list[Value]:
         """Each multiplier's word, from weights shaped (multipliers, steps, fields)."""
         width = self._word_bits
-        words = [_pack(each, self.layout.stored) for each in weights]
         if not self.block_ram:
+            words = (_pack(each, self.layout.stored) for each in weights)
             return [lut_rom(m, each, width, address(n)) for n, each in enumerate(words)]
-        rows = _pack(np.array(words, object).T, [unsigned(width)] * len(words))
-        parts: list[list[Value]] = [[] for _ in words]
-        for bits in tiles(width * len(words), len(rows)):
+        parts: list[list[Value]] = [[] for _ in weights]
+        for bits, contents in self._tiles(weights):
             first = bits.start // width
-            tile = block_rom(m, bit_slice(rows, bits), len(bits), address(first))
+            tile = block_rom(m, contents, len(bits), address(first))
             for n in range(first, bits[-1] // width + 1):
                 part = tile[max(n * width - bits.start, 0) : (n + 1) * width - bits.start]
                 parts[n].append(delay(m, part, n - first))

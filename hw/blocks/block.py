@@ -47,6 +47,11 @@ class Block(ABC):
         """Cycles that it spends on a sample."""
         return max(self.takes.beats, self.gives.beats)
 
+    @property
+    def kept(self) -> Resources:
+        """`resources`, less what synthesis will remove. It may be too slow for a search."""
+        return self.resources
+
 
 class Free(Block):
     """A block that takes a beat in any cycle."""
