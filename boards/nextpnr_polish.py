@@ -48,7 +48,7 @@ class Slice:
         return [cell for cell in self.cells.values() if cell.type == "SLICE_FFX"]
 
     def suits(self, group: Sequence["Cell"]) -> bool:
-        """A quick test, before nextpnr's own. A group's LUTs come first, and its flip-flops last."""
+        """A quick test, before nextpnr's own. A group's LUTs come before its flip-flops."""
         if group[0].type != "SLICE_FFX" and "CARRY4" in self.cells:
             return False
         flops = self.flops if group[-1].type == "SLICE_FFX" else []
@@ -189,7 +189,7 @@ def _slowest(cell: Cell) -> float:
 
 
 def _group(cell: Cell) -> list[Cell]:
-    """What moves with `cell`: both halves of a LUT and the flip-flops that they feed, or nothing."""
+    """What moves with `cell`, if it can move: both halves of a LUT, and their flip-flops."""
     site, letter = cell.at, cell.element[0]
     luts = [site.cells[name] for name in (f"{letter}6LUT", f"{letter}5LUT") if name in site.cells]
     fed = [

@@ -143,8 +143,9 @@ def analyse(netlist: Netlist, layout: Layout, device: Device, paths: int = 20) -
         marks = [(kind(start[0]), signal(*start), arrival[start])]
         for cell, pin in reversed(ports[:-1]):
             placed = layout.cells[cell]
-            what = ("net", placed.nets[pin]) if (cell, pin) in graph.nets else (kind(cell), cell)
-            marks.append((*what, arrival[cell, pin]))
+            wired = (cell, pin) in graph.nets
+            what, name = ("net", placed.nets[pin]) if wired else (kind(cell), cell)
+            marks.append((what, name, arrival[cell, pin]))
         marks.append(("setup", f"{kind(end[0])} {end[1]}", arrival[end] + graph.setup[end]))
         if skew := origin - clock.get(end[0], 0):
             marks.append(("clock skew", "", marks[-1][2] + skew))

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from amaranth import Cat, ClockDomain, ClockSignal, Instance, Module, Signal, Value
-from amaranth.back import rtlil
+from amaranth.back import rtlil  # pyright: ignore[reportAttributeAccessIssue]
 
 from boards.clock import Pll
 from boards.synthesis import CORE_INSTANCE, TOP

@@ -53,7 +53,7 @@ def passes(stages: Iterable[Stage]) -> Iterator[Stage]:
 
 def candidates(
     stage: Stage, x: Tensor, arriving: Sequence[Flow], room: Resources
-) -> Iterator[list[Block]]:
+) -> Iterator[Sequence[Block]]:
     """Rows of blocks that compute `stage` on `x`, which can come as any of the `arriving` flows."""
     whole = pixel_flows(x)
     flows = list({flow.lanes: flow for flow in (*whole[:1], *arriving)}.values())

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 from boards.table import BOARDS, RESOURCE_NAMES, Resources
@@ -155,7 +156,12 @@ class _Planner:
             else:
                 break
             cycles = max(reached / step, 1)
-        return plans
+        # The fastest plan often costs far more than one that is nearly as fast.
+        for slow, fast in pairwise(map(self.pace, plans[-3:])):
+            between = (slow ** (1 - share) * fast**share for share in (0.25, 0.5, 0.75))
+            plans += filter(None, (self.within(cycles, room) for cycles in between))
+        by_pace = {self.pace(plan): plan for plan in reversed(plans)}
+        return [by_pace[pace] for pace in sorted(by_pace, reverse=True)]
 
 
 def _usable(capacity: Resources, fill: float) -> Resources:

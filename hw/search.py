@@ -100,7 +100,7 @@ class Search:
         if gate:
             self._add(x, ([Boxes(gate[0], flow, gate[1])] for flow in flows), room)
 
-    def _add(self, x: Tensor, rows: Iterable[list[Block]], room: Resources) -> set[int]:
+    def _add(self, x: Tensor, rows: Iterable[Sequence[Block]], room: Resources) -> set[int]:
         edges = defaultdict(list)
         for blocks in rows:
             if (path := Path.of(blocks)).resources.fits(room):

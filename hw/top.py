@@ -2,7 +2,16 @@
 
 import math
 
-from amaranth import Cat, ClockDomain, ClockSignal, DomainRenamer, Instance, Module, Signal
+from amaranth import (
+    Cat,
+    ClockDomain,
+    ClockSignal,
+    DomainRenamer,
+    Instance,
+    Module,
+    ResetSignal,
+    Signal,
+)
 from amaranth.back import verilog as backend
 from amaranth.build import Platform
 from amaranth.lib import wiring
@@ -53,15 +62,15 @@ class Top(wiring.Component):
 
     def elaborate(self, platform: Platform | None) -> Module:
         m = Module()
-        m.domains.sync = sync = ClockDomain()
-        m.domains.pll = source = ClockDomain()
+        m.domains.sync = ClockDomain()
+        m.domains.pll = ClockDomain()
         if self.pll:
             m.submodules.pll = DomainRenamer("pll")(self.pll)
-        m.d.comb += (self.pll.clk if self.pll else source.clk).eq(self.clk)
+        m.d.comb += (self.pll.clk if self.pll else ClockSignal("pll")).eq(self.clk)
         # One more register lets the reset start from the middle of its load, not from the PLL.
         reset = Signal(init=1, reset_less=True)
-        m.d.sync += reset.eq(source.rst)
-        m.d.comb += [sync.clk.eq(source.clk), sync.rst.eq(reset)]
+        m.d.sync += reset.eq(ResetSignal("pll"))
+        m.d.comb += [ClockSignal().eq(ClockSignal("pll")), ResetSignal().eq(reset)]
 
         step = Signal(self.phase_bits)
         m.submodules.bit_rate = Instance("boxgate_bit_rate", o_step=step)

@@ -1,5 +1,7 @@
 """The FPGA peer: a network trained by HGQ2, and turned into Verilog by alkaid."""
 
+# pyright: reportMissingImports=false
+
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass

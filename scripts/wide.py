@@ -48,7 +48,7 @@ def busy(plan: Plan) -> str:
 
 
 def measure(kind: str, rows: int, features: int, classes: int) -> None:
-    shape = {"n_informative": min(features, 16), "n_redundant": 0, "n_clusters_per_class": 2}
+    shape: Any = {"n_informative": min(features, 16), "n_redundant": 0, "n_clusters_per_class": 2}
     X, y = make_classification(
         rows + _TESTED, features, n_classes=classes, class_sep=1.5, random_state=1, **shape
     )

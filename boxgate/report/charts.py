@@ -4,6 +4,7 @@ import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -21,7 +22,7 @@ from sw.model.stages import run
 
 _PANELS, _POINTS = 6, 400
 _INK = "#55606e"
-_STYLE = {
+_STYLE: Any = {
     "svg.fonttype": "none",  # the browser draws the text, so any script shows
     "svg.hashsalt": "boxgate",
     "text.parse_math": False,
@@ -53,7 +54,7 @@ def boxes(model: Model, rows: Encoded) -> str | None:
     svg = io.StringIO()
     with _panels(svg, len(busiest), columns=3, height=2.9) as panels:
         for axes, box in zip(panels, busiest, strict=False):
-            low, high, owner = gate.low[box], gate.high[box], gate.owners[box]
+            low, high, owner = gate.low[box], gate.high[box], int(gate.owners[box])
             shut_out = ((values < low) | (values > high)).sum(axis=0)
             pair = np.resize(np.argsort(-shut_out, kind="stable"), 2)
             _draw_box(axes, values[:, pair], colours, taken_by == box, low[pair], high[pair], owner)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 from amaranth import Cat, Const, Module, Shape, Value
@@ -47,7 +47,7 @@ class Block(ABC):
         """Cycles that it spends on a sample."""
         return max(self.takes.beats, self.gives.beats)
 
-    @property
+    @cached_property
     def kept(self) -> Resources:
         """`resources`, less what synthesis will remove. It may be too slow for a search."""
         return self.resources

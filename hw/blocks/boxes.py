@@ -31,11 +31,14 @@ class Boxes(Free):
         self.takes, self.gives = takes, Flow(verdict, 1)
 
         features = takes.tensor.flat()
-        places = np.argwhere(takes.slots >= 0).tolist()
+        places: list[tuple[int, int]] = [(b, n) for b, n in np.argwhere(takes.slots >= 0).tolist()]
         low, high = np.maximum(gate.low, features.low), np.minimum(gate.high, features.high)
         bounded = (low > features.low) | (high < features.high)
         self._boxes: list[list[Side]] = [
-            [(*places[f], int(low[box, f]), int(high[box, f])) for f in np.flatnonzero(sides)]
+            [
+                (*places[f], int(low[box, f]), int(high[box, f]))
+                for f in np.flatnonzero(sides).tolist()
+            ]
             for box, sides in enumerate(bounded)
         ]
         self._and_levels = levels(max(map(len, self._boxes)), _AND_RADIX)

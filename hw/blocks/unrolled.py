@@ -49,7 +49,8 @@ class Wiring:
         self.rows = [graph.terms(row) for row in range(len(bias))]
         self.sums = [
             Sum(
-                [Term(graph.shapes[n], *how, graph.times[n]) for n, *how in row] + shared,
+                [Term(graph.shapes[n], shift, minus, graph.times[n]) for n, shift, minus in row]
+                + shared,
                 int(constant),
                 shape_of(low, high),
             )

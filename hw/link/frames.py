@@ -1,6 +1,8 @@
 """Messages to and from the line's bytes: COBS frames that end in a CRC-32."""
 
-from amaranth import Cat, Module, Mux, ResetInserter, Signal
+from typing import Any
+
+from amaranth import Cat, Module, Mux, ResetInserter, Signal, Value
 from amaranth.build import Platform
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.crc.catalog import CRC32_ISO_HDLC
@@ -13,6 +15,13 @@ from sw.host.protocol import CRC_BYTES, Request
 RING_BYTES = 2048
 CHUNKS = stream.Signature(data.StructLayout({"byte": 8, "end": 1}))
 """A message's bytes, and then an `end` whose byte means nothing."""
+
+
+def _crc(m: Module, restart: Value) -> Any:
+    """Amaranth's CRC processor, whose type stubs lack its ports."""
+    crc = CRC32_ISO_HDLC(data_width=8).create()
+    m.submodules.crc = ResetInserter(restart)(crc)
+    return crc
 
 
 class Deframer(wiring.Component):
@@ -47,8 +56,7 @@ class Deframer(wiring.Component):
         with m.Elif(encoded):
             m.d.sync += [left.eq(Mux(at_code, byte, left - 1)), started.eq(1)]
 
-        crc = CRC32_ISO_HDLC(data_width=8).create()
-        m.submodules.crc = ResetInserter(restart)(crc)
+        crc = _crc(m, restart)
         m.d.comb += [crc.data.eq(decoded), crc.valid.eq(push)]
 
         # Bytes are stored late by the CRC and one more, which leaves the last to be marked.
@@ -105,8 +113,7 @@ class Framer(wiring.Component):
         store, follow, fetch = Signal(), Signal(), Signal()
         patch, stored = delay(m, store & (byte == 0)), delay(m, store)
 
-        crc = CRC32_ISO_HDLC(data_width=8).create()
-        m.submodules.crc = ResetInserter(sent)(crc)
+        crc = _crc(m, sent)
         m.d.comb += [crc.data.eq(byte), crc.valid.eq(delay(m, taken & ~self.i.payload.end))]
         trailer = Signal(8, reset_less=True)
         m.d.sync += trailer.eq(Cat((crc.crc[bit::8] & tail[:CRC_BYTES]).any() for bit in range(8)))

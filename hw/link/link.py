@@ -1,6 +1,6 @@
 """All of the link behind the UART: bytes on one side, the core's ports on the other."""
 
-from amaranth import Cat, ClockDomain, ClockSignal, DomainRenamer, Module, Signal
+from amaranth import Cat, ClockDomain, ClockSignal, DomainRenamer, Module, ResetSignal, Signal
 from amaranth.build import Platform
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
@@ -52,8 +52,9 @@ class Link(wiring.Component):
         m.submodules.framer = framer = Framer()
         samples, results, meter = Samples(self.layout), Results(self.layout), Meter(self.layout)
         # `clear` is high in a reset too, so these need no other, and no LUT to join the two.
-        m.domains.session = session = ClockDomain(local=True)
-        m.d.comb += [session.clk.eq(ClockSignal()), session.rst.eq(requests.clear)]
+        m.domains.session = ClockDomain(local=True)
+        m.d.comb += ClockSignal("session").eq(ClockSignal())
+        m.d.comb += ResetSignal("session").eq(requests.clear)
         for name, block in {"samples": samples, "results": results, "meter": meter}.items():
             m.submodules[name] = DomainRenamer("session")(block)
 

@@ -1,5 +1,6 @@
 """The gate: boxes that answer the easy samples."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -41,7 +42,7 @@ class Gate:
         return int((self.low > -OPEN).sum() + (self.high < OPEN).sum())
 
     @cached_property
-    def _sides(self) -> list[list[tuple[np.ufunc, int, int]]]:
+    def _sides(self) -> list[Sequence[tuple[np.ufunc, int, int]]]:
         return [
             [(np.greater_equal, f, int(low[f])) for f in np.flatnonzero(low > -OPEN).tolist()]
             + [(np.less_equal, f, int(high[f])) for f in np.flatnonzero(high < OPEN).tolist()]

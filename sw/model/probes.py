@@ -31,7 +31,7 @@ def box_points(gate: Gate, x: Tensor, boxes: int, rng: np.random.Generator) -> I
         pool = random_points(flat, 256, rng)
         values = _features(gate, x, pool)
         starts = [_distance(values, *box).argsort()[:_KEPT] for box in zip(low, high, strict=True)]
-        targets = (limit.repeat(_KEPT, axis=0) for limit in (low, high))
+        targets = low.repeat(_KEPT, axis=0), high.repeat(_KEPT, axis=0)
         points = _climb(gate, x, pool[np.ravel(starts)], *targets, rng)
         points = points.reshape(len(low), _KEPT, x.size)
     else:

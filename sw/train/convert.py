@@ -69,7 +69,7 @@ def convert(
         "floating point": class_numbers(model.labels, given.predict(raw[checking])),
         "quantising": model.answer(*checked).values,
     }
-    _check_agreement(*steps.values(), checked.outside)
+    _check_agreement(steps["floating point"], steps["quantising"], checked.outside)
     with step("Fitting the gate"):
         model = add_gate(model, model.encoder.encode(X[calibrating]).codes, None, options)
     whole = model.answer(*checked)

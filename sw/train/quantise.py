@@ -136,7 +136,7 @@ def _kernel_stages(
     lookup, floor, step = _table(lambda a: machine.kernel(a * unit), *span, precision)
 
     values = lookup(arguments)
-    weights = block_diag(*machine.blocks)
+    weights = np.asarray(block_diag(*machine.blocks))
     weights, bias = weights * step, machine.bias + weights.sum(axis=1) * floor
     if machine.moved:
         weights, bias = _refit(values, machine.scores(points), weights)

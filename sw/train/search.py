@@ -1,7 +1,7 @@
 """Choosing an SVM's kernel, its parameters and C."""
 
 import numpy as np
-from scipy.ndimage import uniform_filter
+from scipy.ndimage import uniform_filter1d
 
 from sw.model.tensor import Ints
 from sw.progress import say
@@ -52,7 +52,7 @@ def _grid_search(
     # A lone peak is luck, so a cell shares its merit with those of the next lower and higher C.
     best = merits.max()
     merits = np.maximum(merits, best - 2)
-    merits = (merits + uniform_filter(merits, (1, 3), mode="nearest")) / 2
+    merits = (merits + uniform_filter1d(merits, 3, mode="nearest")) / 2
     # A smoother kernel compresses better, so each step rougher must win by a part of the noise.
     noise = np.sqrt(best * (100 - best) / len(z))
     return settings[np.argmax(merits - 0.25 * noise * np.arange(len(merits))[:, None])]

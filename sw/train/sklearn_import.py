@@ -127,7 +127,8 @@ def classifier_of(final: Any) -> tuple[Linear | KernelMachine | Neighbours, dict
     if isinstance(final, SVC | NuSVC):
         return _svm(final)
     if isinstance(final, KNeighborsClassifier):
-        return _neighbours(final), {"kind": "knn", "settings": {"k": int(final.n_neighbors)}}
+        neighbours = _neighbours(final)
+        return neighbours, {"kind": "knn", "settings": {"k": neighbours.decision.k}}
     weights = np.atleast_2d(dense(final.coef_)).astype(float)
     if len(weights) != (len(final.classes_) if len(final.classes_) > 2 else 1):
         raise _unsupported(f"{name} with several labels a sample", "one label a sample")
@@ -148,7 +149,8 @@ def _svm(svc: Any) -> tuple[Linear | KernelMachine, dict[str, Any]]:
     if svc.break_ties and len(svc.classes_) > 2:
         raise _unsupported(f"{name}(break_ties=True)", "break_ties=False")
     # `gamma` may be a word such as "scale"; only `_gamma` has the number that `fit` made of it.
-    kernel = Kernel(svc.kernel, float(svc._gamma), float(svc.coef0), int(svc.degree))
+    shape: Any = svc.kernel
+    kernel = Kernel(shape, float(svc._gamma), float(svc.coef0), int(svc.degree))
     machine = from_libsvm(svc, kernel, dense(svc.support_vectors_).astype(float))
     settings = {"nu": float(svc.nu)} if isinstance(svc, NuSVC) else {"C": float(svc.C)}
     settings = {"kernel": svc.kernel, **settings}

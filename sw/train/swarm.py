@@ -61,7 +61,7 @@ def swarm_search(z: np.ndarray, classes: Ints, space: Space, rng: np.random.Gene
 
 
 def fly(trials: Sequence[Trial], space: Space, rng: np.random.Generator) -> list[Setting]:
-    """Each particle's best setting, the swarm's best first.
+    """The best setting that was seen of each type of kernel, the best of all first.
 
     Kernel types have no order, so that coordinate does not glide. A particle follows the leader
     of its own type, and after each round the worst quarter migrate to the best particle's type.
@@ -69,10 +69,12 @@ def fly(trials: Sequence[Trial], space: Space, rng: np.random.Generator) -> list
     position = space.scatter(PARTICLES, rng)
     velocity = (space.scatter(PARTICLES, rng) - position) / 2
     best, merits = position.copy(), np.full(PARTICLES, -1.0)
+    seen: list[tuple[float, Setting]] = []
     with step("Flying the swarm", ROUNDS) as advance:
         for _ in range(ROUNDS):
             settings = [space.setting(p) for p in position]
             found = score(trials, settings)
+            seen += zip(found.tolist(), settings, strict=True)
             better = found > merits
             best[better], merits[better] = position[better], found[better]
 
@@ -87,4 +89,7 @@ def fly(trials: Sequence[Trial], space: Space, rng: np.random.Generator) -> list
             velocity *= _CONSTRICTION
             position[:, 1:] = (position + velocity)[:, 1:].clip(0, 1)
             advance(1)
-    return [space.setting(best[n]) for n in np.argsort(-merits, kind="stable")]
+    by_kernel: dict[str, Setting] = {}
+    for _, setting in sorted(seen, key=lambda pair: -pair[0]):
+        by_kernel.setdefault(setting.kernel.name, setting)
+    return list(by_kernel.values())

@@ -18,7 +18,6 @@ _ROWS_A_PRIVATE = 2000
 _TUNING_ROWS = 800
 _SUPPORT_PRICE = 3.0
 """Points of merit that a private SVM pays if every row is a support vector."""
-_FINAL_KERNELS = 3
 
 
 @dataclass(frozen=True)
@@ -39,12 +38,10 @@ def two_level_search(
     privates = level_one(z, classes, fitted, space, rng)
     one_a_class = fitted[np.unique(classes[fitted], return_index=True)[1]]
     support = np.unique(np.concatenate([one_a_class, *(p.right for p in privates)]))
-    ranking = fly([Trial(z, classes, support, held)], space, rng)
+    leaders = fly([Trial(z, classes, support, held)], space, rng)
 
     # The support vectors hold no noisy rows, so what suits them may not suit all the rows. The
-    # best setting of each leading kernel gets a trial on those, also with a lower C.
-    kernels = list(dict.fromkeys(setting.kernel.name for setting in ranking))[:_FINAL_KERNELS]
-    leaders = [next(s for s in ranking if s.kernel.name == name) for name in kernels]
+    # best setting of each kernel gets a trial on those, also with a lower C.
     finalists = [
         *leaders,
         *(replace(s, C=s.C / 5) for s in leaders),

@@ -105,7 +105,7 @@ def _drop_unused(stages: list[Stage]) -> list[Stage]:
         source, clip, reader = stages[first], stages[first + 1], stages[second]
         assert isinstance(source, Dense) and isinstance(clip, Rescale) and isinstance(reader, Dense)
         weights = reader.weights.reshape(len(reader.bias), -1, len(source.bias))
-        keep = weights.any(axis=(0, 1))
+        keep = np.count_nonzero(weights, axis=(0, 1)) > 0
         keep[0] |= not keep.any()
         stages[first] = Dense(source.weights[keep], source.bias[keep])
         stages[first + 1] = Rescale(clip.shift[keep], clip.low[keep], clip.high[keep])

@@ -62,7 +62,7 @@ def _from_taps(X: Any, options: Options, test: tuple[Any, Any] | None) -> Model:
     graph.add(Affine(np.kron(taps[::-1], np.eye(channels)), np.zeros(channels)))
     allowed = _NOISE_A_POINT * options.max_loss
     model = narrowest(
-        Source(graph), X, lambda wanted, got: _error(wanted, got) <= allowed * np.mean(wanted**2)
+        Source(graph), X, lambda wanted, got: _error(wanted, got) <= allowed * _error(wanted, 0)
     )
     judged = test[0] if test else numbers(X)[:_MOST_HELD]
     fixed = model.predict(judged)
@@ -156,7 +156,7 @@ def _pairs(X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
     return signals, targets
 
 
-def _error(wanted: np.ndarray, got: np.ndarray) -> float:
+def _error(wanted: np.ndarray, got: np.ndarray | float) -> float:
     return float(np.mean((wanted - got) ** 2))
 
 

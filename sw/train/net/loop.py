@@ -106,7 +106,7 @@ class Loop:
     def squeeze(self, state: State, lesson: Lesson, steps: int, luts: float) -> State:
         """Train with quantised values, while the pressure brings the cost down to `luts`."""
         time = _clock(steps)
-        path = np.log([np.clip(state.luts, luts, 3 * luts), luts])
+        path = np.log([min(max(float(state.luts), luts), 3 * luts), luts])
         target = np.exp(np.interp(time, [0, 0.7], path))
         rate = np.interp(time, [0, 0.05, 0.7, 1], [0.3, 1, 1, 0.3])
         return self._run(state, lesson, _Controls(rate, time >= 0, target, time * 0 - 1))
@@ -216,7 +216,8 @@ class Loop:
             for n, layer in enumerate(layers)
         ]
         outputs, backward = jax.vjp(
-            lambda p: self.network(p, codes, told.quantised), params._replace(weights=seen)
+            lambda p: self.network(p, codes, jnp.asarray(told.quantised)),
+            params._replace(weights=seen),
         )
         slope = jax.grad(self.objective.loss)(outputs, targets)
         (grads,) = backward(slope)

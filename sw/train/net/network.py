@@ -98,8 +98,8 @@ class Network:
     def step(self, params: Params, n: int) -> Array:
         """The step of each channel that enters layer `n`, before pooling; in codes for layer 0."""
         bits = jnp.clip(jnp.round(params.bits[n]), *self.bit_limits(n))
-        step = (CEILING if n else self.inlet.span) * jnp.exp2(
-            -straight_through(params.bits[n], bits)
+        step = jnp.exp2(-straight_through(params.bits[n], bits)) * (
+            CEILING if n else self.inlet.span
         )
         return straight_through(step, nearest_power(step))
 

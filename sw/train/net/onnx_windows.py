@@ -16,10 +16,10 @@ def refusal(node: NodeProto, cause: str, cure: str) -> UserError:
 
 
 def sliding(
-    options: dict[str, Any], size: Sequence[int], shape: tuple[int, ...]
+    options: dict[str, Any], kernel: Sequence[int], shape: tuple[int, ...]
 ) -> tuple[Window, bool]:
     """The window that a node's options describe, and whether `ceil_mode` had to pad it further."""
-    size, stride = _pair(size, 1), _pair(options.get("strides", []), 1)
+    size, stride = _pair(kernel, 1), _pair(options.get("strides", []), 1)
     before, after = (_pair(pads, 0) for pads in np.reshape(options.get("pads", []), (2, -1)))
     length = np.array(shape[:2])
     if (mode := options.get("auto_pad", b"NOTSET")).startswith(b"SAME"):
