@@ -46,11 +46,6 @@ class Routed:
     checks: dict[str, list[str]]
     """The faults of `cells`, `configuration`, `timing` and `readback`."""
 
-    @property
-    def logs(self) -> list[Path]:
-        """nextpnr's log, and the slowest paths."""
-        return sorted(self.fasm.parent.glob("*.log"))
-
 
 class Measured(NamedTuple):
     resources: Resources

@@ -21,6 +21,8 @@ from sw.model.ports import Flow, Ports
 MAX_BEAT_BITS = 2048
 _FILLS = (0.6, 0.85)
 """Shares of the LUTs and flip-flops to use. A fuller chip routes slowly, and to a slower clock."""
+_SMALL_GATE = Resources(lut=600, ff=1200)
+"""So much of a gate comes on top of those shares, or it would cost its classifier a lane."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,12 @@ class Plan:
         """An estimate, from a miss's first beat to its result, with nothing else under way."""
         total = 2 * Router.latency if self.store else 0
         for chain in filter(None, (self.gate, self.main)):
-            total += max(block.cycles for block in _blocks(chain)) - 1
+            longest = 0
+            for block in _blocks(chain):
+                longest = max(longest, block.cycles)
+                if block.gathers:
+                    total, longest = total + longest - block.gives.beats, block.gives.beats
+            total += longest - 1
             total += sum(block.latency for block in _blocks(chain))
             total += sum(Fifo.latency for run in chain if run.depth)
         return total
@@ -117,7 +124,8 @@ class _Planner:
 
     def within(self, cycles: float, room: Resources) -> Plan | None:
         """The smallest plan that takes a sample every `cycles`."""
-        plans = [plan for plan in self._plans(cycles, room) if plan.resources.fits(room)]
+        most = room + _SMALL_GATE if self.model.gate else room
+        plans = [plan for plan in self._plans(cycles, room) if plan.resources.fits(most)]
         return min(plans, key=lambda plan: area(plan.resources), default=None)
 
     def _plans(self, cycles: float, room: Resources) -> Iterator[Plan]:
@@ -132,7 +140,9 @@ class _Planner:
             boxes = self.gate.smallest([flow], cycles, room - store.resources)
             if not boxes or store.samples < 1:
                 continue
-            left = room - store.resources - boxes.resources
+            own = store.resources + boxes.resources
+            free = Resources(lut=min(own.lut, _SMALL_GATE.lut), ff=min(own.ff, _SMALL_GATE.ff))
+            left = room - own + free
             if main := self.main.smallest([flow], cycles / self.misses, left):
                 chains = runs(main.blocks, last_depth=QUEUE_DEPTH), runs(boxes.blocks, last_depth=0)
                 yield Plan(self.model, *chains, store)

@@ -19,7 +19,7 @@ from sw.train.pipeline import train
 
 ROWS = 10_000
 SHARES = np.arange(9, 0, -1) / 10
-_SIMULATED = 1000
+_SIMULATED = 200
 
 
 def problem(kind: Kind, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -59,7 +59,7 @@ def falls(kind: Kind) -> None:
     designs = [Design(plan_for(model, BuildOptions()), BuildOptions()) for model in models]
     codes = gated.encoder.encode(X).codes
     by_gate = gated.answer(codes).by_gate
-    alone = cycles(designs[0], codes[:100])
+    alone = cycles(designs[0], codes[:20])
 
     header(f"`{kind}`: k", "Errors", "Gated", "ms", "Gated", "Fall", "Cycles", "Gated", "Fall")
     for k in SHARES:

@@ -67,6 +67,7 @@ class Array(Paced):
             (whole, Term(whole.shape, 1), whole) if matrix.norm else (whole,) * 2, self._bits
         )
         self._accumulates = not all(self.schedule.opens)
+        self.gathers = matrix.x.positions == 1 and sum(self.schedule.closes) == 1
 
         self._operands_at = _SPREAD + ROM_LATENCY * block_ram + 1
         multiplying = 1 if layout.fabric else layout.chain + dsp.LATENCY

@@ -41,6 +41,8 @@ class Block(ABC):
     gives: Flow
     latency: int
     resources: Resources
+    gathers = False
+    """Whether it gives nothing before a sample's last beat has come."""
 
     @property
     def cycles(self) -> int:
