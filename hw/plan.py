@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -21,8 +21,8 @@ from sw.model.ports import Flow, Ports
 MAX_BEAT_BITS = 2048
 _FILLS = (0.6, 0.85)
 """Shares of the LUTs and flip-flops to use. A fuller chip routes slowly, and to a slower clock."""
-_SMALL_GATE = Resources(lut=600, ff=1200)
-"""So much of a gate comes on top of those shares, or it would cost its classifier a lane."""
+_SMALL_GATE = Resources(lut=600, ff=1200, bram18=4)
+"""Kept free beside the first of those shares, so that a small gate costs its classifier no lane."""
 
 
 @dataclass(frozen=True)
@@ -104,10 +104,14 @@ def _blocks(chain: Sequence[Run]) -> list[Block]:
 
 
 class _Planner:
-    """The ways to build one model out of parts that each fit in `room`."""
+    """The ways to build one model out of parts that each fit in `room`.
 
-    def __init__(self, model: Model, room: Resources) -> None:
-        self.model, x, gate = model, model.input, model.gate
+    A gate may use `spare` as well.
+    """
+
+    def __init__(self, model: Model, room: Resources, spare: Resources) -> None:
+        self.model, self.room, self.spare = model, room, spare
+        x, gate = model.input, model.gate
         flows = pixel_flows(x) + [Flow(x, n) for n in even_shares(x.channels, x.channels - 1)]
         if model.labels is None:
             flows = [flow for flow in flows if flow.pixels <= 2]
@@ -122,15 +126,15 @@ class _Planner:
             self.gate = Search(gate.stages, self.inlets, room, (gate, self.class_bits))
         self.main = Search(model.stages, self.inlets, room)
 
-    def within(self, cycles: float, room: Resources) -> Plan | None:
+    def within(self, cycles: float) -> Plan | None:
         """The smallest plan that takes a sample every `cycles`."""
-        most = room + _SMALL_GATE if self.model.gate else room
-        plans = [plan for plan in self._plans(cycles, room) if plan.resources.fits(most)]
+        most = self.room + self.spare if self.model.gate else self.room
+        plans = [plan for plan in self._plans(cycles) if plan.resources.fits(most)]
         return min(plans, key=lambda plan: area(plan.resources), default=None)
 
-    def _plans(self, cycles: float, room: Resources) -> Iterator[Plan]:
+    def _plans(self, cycles: float) -> Iterator[Plan]:
         gate = self.model.gate
-        room -= Fifo.resources(self.class_bits, QUEUE_DEPTH)
+        room = self.room - Fifo.resources(self.class_bits, QUEUE_DEPTH)
         if not gate:
             if main := self.main.smallest(self.inlets, cycles, room):
                 yield Plan(self.model, runs(main.blocks, last_depth=32))
@@ -141,8 +145,7 @@ class _Planner:
             if not boxes or store.samples < 1:
                 continue
             own = store.resources + boxes.resources
-            free = Resources(lut=min(own.lut, _SMALL_GATE.lut), ff=min(own.ff, _SMALL_GATE.ff))
-            left = room - own + free
+            left = room - own + Resources(*map(min, astuple(own), astuple(self.spare)))
             if main := self.main.smallest([flow], cycles / self.misses, left):
                 chains = runs(main.blocks, last_depth=QUEUE_DEPTH), runs(boxes.blocks, last_depth=0)
                 yield Plan(self.model, *chains, store)
@@ -153,12 +156,12 @@ class _Planner:
             [plan.main_cycles * self.misses, *(block.cycles for block in _blocks(plan.gate))]
         )
 
-    def ladder(self, room: Resources) -> list[Plan]:
+    def ladder(self) -> list[Plan]:
         """From the smallest plan, ever faster ones, in finer steps as they near the limit."""
         plans: list[Plan] = []
         cycles, reached, step = math.inf, math.inf, 2.0
         while step > 1.02 and reached > 1:
-            if plan := self.within(cycles, room):
+            if plan := self.within(cycles):
                 plans.append(plan)
                 reached = min(self.pace(plan), cycles)
             elif plans:
@@ -169,7 +172,7 @@ class _Planner:
         # The fastest plan often costs far more than one that is nearly as fast.
         for slow, fast in pairwise(map(self.pace, plans[-3:])):
             between = (slow ** (1 - share) * fast**share for share in (0.25, 0.5, 0.75))
-            plans += filter(None, (self.within(cycles, room) for cycles in between))
+            plans += filter(None, map(self.within, between))
         by_pace = {self.pace(plan): plan for plan in reversed(plans)}
         return [by_pace[pace] for pace in sorted(by_pace, reverse=True)]
 
@@ -179,18 +182,17 @@ def _usable(capacity: Resources, fill: float) -> Resources:
     return Resources(lut=lut, ff=ff, dsp=capacity.dsp, bram18=capacity.bram18)
 
 
-def _ladder(model: Model, capacity: Resources) -> tuple[_Planner, Resources, list[Plan]]:
-    for fill in _FILLS:
-        room = _usable(capacity, fill)
-        planner = _Planner(model, room)
-        if plans := planner.ladder(room):
-            return planner, room, plans
+def _ladder(model: Model, capacity: Resources) -> tuple[_Planner, list[Plan]]:
+    for fill, spare in zip(_FILLS, (_SMALL_GATE, Resources()), strict=True):
+        planner = _Planner(model, _usable(capacity, fill) - Resources(bram18=spare.bram18), spare)
+        if plans := planner.ladder():
+            return planner, plans
     raise _too_large(model, _usable(capacity, _FILLS[-1]))
 
 
 def choices(model: Model, capacity: Resources) -> list[Plan]:
     """Plans that fit, from the fastest to the smallest."""
-    return _ladder(model, capacity)[2][::-1]
+    return _ladder(model, capacity)[1][::-1]
 
 
 def plan(
@@ -202,7 +204,7 @@ def plan(
     clock_mhz: float = 200.0,
 ) -> Plan:
     """Size the core for `capacity`. With `rate`, it is the smallest that takes so many a second."""
-    planner, room, plans = _ladder(model, capacity)
+    planner, plans = _ladder(model, capacity)
     if rate:
         cycles = clock_mhz * 1e6 / rate
         fast = [each for each in plans if each.cycles_per_sample <= cycles]
@@ -212,7 +214,7 @@ def plan(
                 f"this model reaches {best:,} samples a second on this board, not {rate:,.0f}",
                 "ask for a lower --rate, pass a larger --board, or train with a larger --max-loss",
             )
-        plans, optimize = [*fast, *filter(None, [planner.within(cycles, room)])], "area"
+        plans, optimize = [*fast, *filter(None, [planner.within(cycles)])], "area"
     measures = {
         # A spare DSP is of no use, but logic slows the build and the clock: twice as much of it
         # has to buy 1.7 times the rate.
@@ -227,7 +229,7 @@ def _too_large(model: Model, room: Resources) -> UserError:
     """Say what the smallest plan runs out of, and name a board that has enough."""
     cure = "train a smaller model: with --compress, a larger --max-loss or fewer features"
     vast = Resources(lut=room.lut * 50, ff=room.ff * 50, dsp=room.dsp, bram18=room.bram18 * 50)
-    smallest = _Planner(model, vast).within(math.inf, vast)
+    smallest = _Planner(model, vast, Resources()).within(math.inf)
     if not smallest:
         return UserError(f"{model.macs_per_sample:,} multiply-adds a sample are too many", cure)
     needs, has = asdict(smallest.resources), asdict(room)

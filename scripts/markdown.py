@@ -27,8 +27,8 @@ def timed(work: Callable[[], T]) -> tuple[T, float]:
 
 
 def seconds(call: Callable[[], object]) -> float:
-    """The best of three timings on one core, each of a fifth of a second or more."""
+    """Processor time on one core: the best of three, each of a fifth of a second or more."""
     with threadpool_limits(1):
-        timer = timeit.Timer(call)
+        timer = timeit.Timer(call, timer=time.process_time)
         number, _ = timer.autorange()
         return min(timer.repeat(3, number)) / number

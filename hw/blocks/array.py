@@ -51,7 +51,7 @@ class Array(Paced):
         self.takes = Flow(matrix.x, layout.lanes)
         self.gives = Flow(matrix.y, min(layout.rows, matrix.y.channels))
         self._x, self._bits = shape_of(*matrix.x.limits), matrix.y.bits
-        self._word_bits = sum(shape.width for shape in layout.stored)
+        self._word_bits = [sum(shape.width for shape in fields) for fields in layout.stored]
 
         if layout.fabric:
             low, high = zip(matrix.limits, matrix.x.limits if matrix.norm else (0, 0), strict=True)
@@ -84,8 +84,8 @@ class Array(Paced):
         """A block RAM whose words are all the same is only a constant."""
         constant = sum(
             len(set(words)) == 1
-            for _, _, weights in (self._cascades() if self.block_ram else ())
-            for _, words in self._tiles(weights)
+            for (limb, _), _, weights in (self._cascades() if self.block_ram else ())
+            for _, words in self._tiles(weights, limb)
         )
         return self.resources - Resources(bram18=constant)
 
@@ -95,16 +95,16 @@ class Array(Paced):
         for place, chain in product(np.ndindex(weights.shape[:2]), self.layout.chains):
             yield place, chain, weights[place][chain.start : chain.stop]
 
-    def _tiles(self, weights: np.ndarray) -> Iterator[tuple[range, list[int]]]:
+    def _tiles(self, weights: np.ndarray, limb: int) -> Iterator[tuple[range, list[int]]]:
         """The bits of a cascade's row of words that each block RAM holds, and its contents."""
-        words = np.array([_pack(each, self.layout.stored) for each in weights], object)
-        rows = _pack(words.T, [unsigned(self._word_bits)] * len(words))
-        for bits in tiles(self._word_bits * len(words), len(rows)):
+        words = np.array([_pack(each, self.layout.stored[limb]) for each in weights], object)
+        rows = _pack(words.T, [unsigned(self._word_bits[limb])] * len(words))
+        for bits in tiles(self._word_bits[limb] * len(words), len(rows)):
             yield bits, bit_slice(rows, bits)
 
     def _estimate(self) -> Resources:
         layout, steps, bits = self.layout, self.schedule.steps, self._bits
-        columns, x, word = layout.columns * layout.limbs, self._x.width, self._word_bits
+        columns, x, word = layout.columns * layout.limbs, self._x.width, max(self._word_bits)
         address = steps.bit_length()
         skew = (self._operands_at + layout.chain // 2) // min(self.schedule.holds)
         each = Resources(ff=word + address + 2 + x * (1 + skew))
@@ -113,11 +113,12 @@ class Array(Paced):
         else:
             each += Resources(dsp=1)
         if self.block_ram:
-            memory = sum(len(tiles(word * len(chain), steps)) for chain in layout.chains)
-            weights = Resources(bram18=memory * columns)
+            widths = (word * len(chain) for word in self._word_bits for chain in layout.chains)
+            weights = Resources(bram18=sum(len(tiles(w, steps)) for w in widths) * layout.columns)
             each += Resources(ff=2 * word)
         else:
-            weights, each = Resources(), each + Resources(lut=lut_rom_luts(word, steps))
+            weights = Resources(lut=lut_rom_luts(sum(self._word_bits), steps))
+            weights *= layout.columns * layout.lanes
         row = self._partial.resources + self._total.resources
         row += Resources(ff=layout.field_bits * len(layout.chains) * layout.limbs)
         row += rom_resources(bits, layout.groups - layout.matrix.norm)
@@ -147,7 +148,7 @@ class Array(Paced):
         terms: list[list[Value]] = [[] for _ in range(layout.rows)]
         for (limb, column), chain, weights in self._cascades():
             inputs = sample[chain.start : chain.stop]
-            pairs = self._operands(m, weights, inputs, control, norm=limb == column == 0)
+            pairs = self._operands(m, weights, inputs, control, limb, norm=column == 0)
             for field, values in enumerate(self._multiply(m, pairs, order)):
                 terms[column * layout.fields + field] += values
             order += len(chain)
@@ -155,7 +156,14 @@ class Array(Paced):
         return self._finish(m, partials, working), ready
 
     def _operands(
-        self, m: Module, weights: np.ndarray, sample: Sequence[Value], control: Value, *, norm: bool
+        self,
+        m: Module,
+        weights: np.ndarray,
+        sample: Sequence[Value],
+        control: Value,
+        limb: int,
+        *,
+        norm: bool,
     ) -> list[tuple[Value, Value]]:
         """The registers that feed one cascade: (weights, sample) for each multiplier."""
 
@@ -164,7 +172,7 @@ class Array(Paced):
             return copy(m, control_at(time - 1)) if time else control
 
         late = self.layout.chain - len(sample)  # a short cascade starts late, and ends on time
-        words = self._read(m, weights, lambda n: control_at(_SPREAD + late + n)[2:])
+        words = self._read(m, weights, limb, lambda n: control_at(_SPREAD + late + n)[2:])
         shortest, pairs = min(self.schedule.holds), []
         for n, (word, x) in enumerate(zip(words, sample, strict=True)):
             due, time = self._operands_at + late + n - 1, 0
@@ -173,22 +181,30 @@ class Array(Paced):
                 hop = min(shortest, due - time)
                 time += hop
                 x = hold(m, x, control_at(time - 1)[0]) if hop > 1 else delay(m, x)
-            *lower, top = split(word, self.layout.stored)
+            *lower, top = split(word, self.layout.stored[limb])
             fields = Cat(*(cast(field, signed(self.layout.field_bits)) for field in lower), top)
             word = cast(fields.as_signed() if top.shape().signed else fields, self._operand)
             if norm and self.layout.matrix.norm:
-                word |= masked(cast(x, self._operand), control_at(due)[1])
+                word |= masked(cast(self._limb(x, limb), self._operand), control_at(due)[1])
             pairs.append((delay(m, word), delay(m, x)))
         return pairs
 
-    def _read(self, m: Module, weights: np.ndarray, address: Callable[[int], Value]) -> list[Value]:
+    def _limb(self, x: Value, limb: int) -> Value:
+        """A part of the sample, cut as the weights are."""
+        bits = self.layout.port_bits - 1
+        rest = x.shift_right(limb * bits)
+        return rest if limb + 1 == self.layout.limbs else cast(rest, unsigned(bits))
+
+    def _read(
+        self, m: Module, weights: np.ndarray, limb: int, address: Callable[[int], Value]
+    ) -> list[Value]:
         """Each multiplier's word, from weights shaped (multipliers, steps, fields)."""
-        width = self._word_bits
+        width = self._word_bits[limb]
         if not self.block_ram:
-            words = (_pack(each, self.layout.stored) for each in weights)
+            words = (_pack(each, self.layout.stored[limb]) for each in weights)
             return [lut_rom(m, each, width, address(n)) for n, each in enumerate(words)]
         parts: list[list[Value]] = [[] for _ in weights]
-        for bits, contents in self._tiles(weights):
+        for bits, contents in self._tiles(weights, limb):
             first = bits.start // width
             tile = block_rom(m, contents, len(bits), address(first))
             for n in range(first, bits[-1] // width + 1):

@@ -127,7 +127,9 @@ class Layout:
 
     @cached_property
     def limbs(self) -> int:
-        needed = -(-(_signed_bits(self.matrix.limits) - 1) // (self.port_bits - 1))
+        matrix = self.matrix
+        bits = max(_signed_bits(matrix.limits), _signed_bits(matrix.x.limits) * matrix.norm)
+        needed = -(-(bits - 1) // (self.port_bits - 1))
         return 1 if self.fabric else max(needed, 1)
 
     @cached_property
@@ -139,7 +141,7 @@ class Layout:
     def _product_limits(self) -> Limits:
         inputs = self.matrix.x.limits
         products = [0, *(x * w for x in inputs for w in self._limb_limits)]
-        products += [x * x for x in inputs if self.matrix.norm]
+        products += [x * x for x in inputs if self.matrix.norm and self.limbs == 1]
         return min(products), max(products)
 
     def _field_bits(self, chain: int) -> int:
@@ -151,8 +153,6 @@ class Layout:
         """DSPs in each cascade: as many as the fields have guard bits for, or 0 if not even one."""
         if self.fabric:
             return 1
-        if self.swapped and self.matrix.norm:
-            return 0
         for longest in range(MAX_CHAIN, 0, -1):
             length = -(-self.lanes // -(-self.lanes // longest))
             bits = self._field_bits(length)
@@ -178,10 +178,12 @@ class Layout:
         return 0 if self.fabric else -self.chain * self._product_limits[0]
 
     @cached_property
-    def stored(self) -> list[Shape]:
-        """The shapes of a word's fields in memory. A negative field borrows from the next."""
-        low, high = self._limb_limits
-        return [shape_of(low - (field > 0 and low < 0), high) for field in range(self.fields)]
+    def stored(self) -> list[list[Shape]]:
+        """Each limb's fields in memory. A negative field borrows from the next."""
+        bits = self.port_bits - 1
+        low, high = (limit >> bits * (self.limbs - 1) for limit in self.matrix.limits)
+        top = [shape_of(low - (field > 0 and low < 0), high) for field in range(self.fields)]
+        return [[shape_of(0, (1 << bits) - 1)]] * (self.limbs - 1) + [top]
 
     def weights(self) -> Ints:
         """What memory holds, as (limbs, columns, lanes, steps, fields)."""

@@ -76,6 +76,17 @@ def test_distance_array(rng, low, shape):
     check_blocks(stage, [array], codes)
 
 
+@pytest.mark.parametrize(
+    ("limits", "reach"),
+    [((0, 2**24 - 1), 2**24), ((-(2**20), 2**20), 2**21), ((-(2**18), 5), 9), ((-9, 9), 2**26)],
+)
+def test_distance_array_on_numbers_wider_than_a_port(rng, limits, reach):
+    x, stage = table(3, *limits), Distance(rng.integers(-reach // 2, reach, (3, 3)))
+    array = Array("distance", Layout(Matrix(stage, x), 2, 2), block_ram=reach == 2**24)
+    assert array.resources.dsp == 8
+    check_blocks(stage, [array], with_extremes(rng, stage, x))
+
+
 def test_array_skips_the_zeros_of_a_block_diagonal_matrix(rng):
     weights = np.zeros((6, 15), int)
     for group, span in enumerate([slice(0, 5), slice(5, 6), slice(6, 15)]):
