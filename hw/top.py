@@ -140,7 +140,7 @@ def overhead(ports: Ports) -> Resources:
     memories += Ram.resources(8, layout.result_depth)
     registers = layout.word_bits + layout.beat_bits * (1 if layout.folds == 1 else 2)
     results = layout.result_beat_bits
-    return _FIXED + memories + Resources(lut=results, ff=registers + results)
+    return _FIXED + memories + Resources(lut=2 * results, ff=registers + 3 * results)
 
 
 def reserve(model: Model) -> Resources:
@@ -155,4 +155,4 @@ def reserve(model: Model) -> Resources:
         samples = MOST_BLOCKS
     least_sample = x.positions * sum(map(bits_for, x.low, x.high))
     results = Ram.resources(8, result_depth((2 * y.size * y.bits + 8) / least_sample))
-    return _FIXED + results + Resources(lut=result, ff=3 * beat + result, bram18=samples)
+    return _FIXED + results + Resources(lut=2 * result, ff=3 * (beat + result), bram18=samples)

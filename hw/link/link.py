@@ -1,6 +1,15 @@
 """All of the link behind the UART: bytes on one side, the core's ports on the other."""
 
-from amaranth import Cat, ClockDomain, ClockSignal, DomainRenamer, Module, ResetSignal, Signal
+from amaranth import (
+    Cat,
+    ClockDomain,
+    ClockSignal,
+    DomainRenamer,
+    Module,
+    ResetSignal,
+    Signal,
+    Value,
+)
 from amaranth.build import Platform
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
@@ -11,9 +20,18 @@ from hw.link.replies import Replies
 from hw.link.requests import Requests
 from hw.link.results import Meter, Results
 from hw.link.samples import Samples, beats
-from hw.logic import delay
+from hw.logic import copy, delay
+from hw.memory import Slice
 from sw.host.layout import Layout
 from sw.host.protocol import VERSION, short_id
+
+
+def _add(m: Module, domain: str, reset: Value, *blocks: wiring.Component) -> None:
+    """Add `blocks` on the same clock, with a reset of their own. One for all would be too slow."""
+    m.domains += ClockDomain(domain, local=True)
+    m.d.comb += [ClockSignal(domain).eq(ClockSignal()), ResetSignal(domain).eq(reset)]
+    for block in blocks:
+        m.submodules[type(block).__name__.lower()] = DomainRenamer(domain)(block)
 
 
 class Link(wiring.Component):
@@ -46,23 +64,20 @@ class Link(wiring.Component):
 
     def elaborate(self, platform: Platform | None) -> Module:
         m = Module()
-        m.submodules.deframer = deframer = Deframer()
-        m.submodules.requests = requests = Requests()
-        m.submodules.replies = replies = Replies()
-        m.submodules.framer = framer = Framer()
+        deframer, requests, replies, framer = Deframer(), Requests(), Replies(), Framer()
         samples, results, meter = Samples(self.layout), Results(self.layout), Meter(self.layout)
+        arriving = Slice(len(Value.cast(self.results.payload)))  # the core may lie far away
+        for block in (deframer, requests, replies, framer):
+            _add(m, f"{type(block).__name__.lower()}_side", copy(m, ResetSignal()), block)
         # `clear` is high in a reset too, so these need no other, and no LUT to join the two.
-        m.domains.session = ClockDomain(local=True)
-        m.d.comb += ClockSignal("session").eq(ClockSignal())
-        m.d.comb += ResetSignal("session").eq(requests.clear)
-        for name, block in {"samples": samples, "results": results, "meter": meter}.items():
-            m.submodules[name] = DomainRenamer("session")(block)
+        _add(m, "session", requests.clear, samples, arriving, results, meter)
 
         wiring.connect(m, wiring.flipped(self.rx), deframer.i)
         wiring.connect(m, deframer.o, requests.i)
         wiring.connect(m, requests.o, samples.i)
         wiring.connect(m, samples.o, wiring.flipped(self.samples))
-        wiring.connect(m, wiring.flipped(self.results), results.i)
+        wiring.connect(m, wiring.flipped(self.results), arriving.i)
+        wiring.connect(m, arriving.o, results.i)
         wiring.connect(m, replies.o, framer.i)
         wiring.connect(m, framer.o, wiring.flipped(self.tx))
 
@@ -74,8 +89,8 @@ class Link(wiring.Component):
             results.hold.eq(latest.hold),
             results.received.eq(latest.received),
             results.position.eq(replies.position),
-            meter.valid.eq(self.results.valid & running),
-            meter.beat.eq(self.results.payload),
+            meter.valid.eq(results.i.valid & running),
+            meter.beat.eq(results.i.payload),
             meter.samples.eq(latest.received),
             state.version.eq(VERSION),
             state.opened.eq(requests.opened),
@@ -99,7 +114,7 @@ class Link(wiring.Component):
         inside = Signal(14)  # samples in the core
         enters, leaves = (
             delay(m, port.valid & port.ready & port.payload.last)
-            for port in (self.samples, self.results)
+            for port in (self.samples, results.i)
         )
         moves, falls = delay(m, enters ^ leaves), delay(m, leaves & ~enters)
         m.d.session += inside.eq(inside + Cat(moves, falls).as_signed())

@@ -6,7 +6,7 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from hw.link.parts import BITS, COUNTER_BITS, every, ram
-from hw.logic import delay
+from hw.logic import delay, hold_late
 from sw.host.layout import Layout
 
 
@@ -73,16 +73,18 @@ class Samples(wiring.Component):
     def _gather(self, m: Module) -> tuple[Value, Value]:
         """A pulse for each whole word, and that word with its sample's flag on top."""
         layout = self.layout
-        shift, outside = Signal(layout.word_bits, reset_less=True), Signal()
+        shift, outside = Signal(layout.word_bits), Signal()
         at_flag = Signal(init=1)
         counts = self.i.valid & ~at_flag
         word_ends = counts & every(m, layout.word_bits, counts)
         sample_ends = word_ends & every(m, layout.words, word_ends)
         with m.If(self.i.valid):
-            m.d.sync += [shift.eq(Cat(shift[1:], self.i.payload)), at_flag.eq(sample_ends)]
+            m.d.sync += at_flag.eq(sample_ends)
             with m.If(at_flag):
                 m.d.sync += outside.eq(self.i.payload)
-        return delay(m, word_ends), Cat(shift, outside)
+        bit = delay(m, Value.cast(self.i.payload))
+        m.d.comb += shift.eq(hold_late(m, Cat(shift[1:], bit), self.i.valid))
+        return delay(m, word_ends, 2), Cat(shift, delay(m, outside))
 
     def _unfold(self, m: Module, word: Value, valid: Value) -> tuple[Value, Value]:
         """Join each `folds` words into a beat. Returns it, and whether it is whole."""
