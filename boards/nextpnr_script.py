@@ -14,9 +14,12 @@ from typing import Any
 LUT_PINS = [f"A{number}" for number in range(1, 7)]
 BLOCKER, GROUND_DRIVER = "$blocker", "$PACKER_GND_DRV"
 CASCADE_INPUT = re.compile(r"[ABP]CIN\[\d+\]|CARRYCASCIN|MULTSIGNIN")
-SWITCH_BOX_WIRE = re.compile(r"IMUX(_L)?\d+|(BYP|FAN)_(ALT|BOUNCE)\d|[NSEW][NSEWLR][12]BEG\d")
+SWITCH_BOX_WIRE = re.compile(
+    r"IMUX(_L)?\d+|(BYP|FAN)_(ALT|BOUNCE)\d|[NSEW][NSEWLR][12]BEG(_[NS])?\d"
+)
 RAM_HOLD_PS = 420
 """The least delay into a block RAM's data pin: it holds for 667 ps, and a flip-flop takes 300."""
+DETOUR_PIPS = 5
 
 TILE_LUT_PIN = re.compile(r"/CLBL[LM]_[LM]+_[A-D]([1-6])$")
 
@@ -75,38 +78,47 @@ def route_to(ctx: Any, net: Any, wire: str) -> list[str]:
     return pips
 
 
-def lengthen(ctx: Any, net: Any, sink: str, locked: Any) -> dict[str, bool]:
-    """Give a route that is too quick the shortest detour that is long enough, over free wires.
+def delay(ctx: Any, pips: list[str]) -> int:
+    return sum(ctx.getPipDelay(pip).maxDelay() for pip in pips)
 
-    Return each pip that changes, and whether it is now in use.
-    """
 
-    def delay(pips: list[str]) -> int:
-        return sum(ctx.getPipDelay(pip).maxDelay() for pip in pips)
+def in_switch_box(pip: str) -> bool:
+    return bool(SWITCH_BOX_WIRE.fullmatch(pip.split("/")[1]))
 
-    def in_switch_box(pip: str) -> bool:
-        return bool(SWITCH_BOX_WIRE.fullmatch(pip.split("/")[1]))
 
-    pips = route_to(ctx, net, sink)
-    if delay(pips) >= RAM_HOLD_PS:
-        return {}
-    last = next(pip for pip in pips if in_switch_box(pip))
-    entry = ctx.getPipDstWire(last)
-    queue = [(delay(pips[: pips.index(last)]), [entry], [])]
+def detour(ctx: Any, net: Any, pip: str, least_ps: int) -> list[str]:
+    """Pips over free wires in place of `pip`, that bring the net there in `least_ps` or more."""
+    queue = [(0, [ctx.getPipDstWire(pip)], [])]
     while queue:
-        so_far, wires, detour = heapq.heappop(queue)
-        for pip in filter(in_switch_box, ctx.getPipsUphill(wires[-1])):
-            source, longer = ctx.getPipSrcWire(pip), so_far + delay([pip])
+        so_far, wires, pips = heapq.heappop(queue)
+        for step in filter(in_switch_box, ctx.getPipsUphill(wires[-1])):
+            source, longer = ctx.getPipSrcWire(step), so_far + delay(ctx, [step])
             if source in wires:
                 continue
             if ctx.checkWireAvail(source):
-                if len(detour) < 5:
-                    heapq.heappush(queue, (longer, [*wires, source], [*detour, pip]))
-            elif source in net.wires and longer + delay(route_to(ctx, net, source)) >= RAM_HOLD_PS:
-                ctx.unbindWire(entry)  # and so `last`; unbindPip would corrupt the delays
-                for step in [*detour, pip]:
-                    ctx.bindPip(step, net, locked)
-                return {last: False} | dict.fromkeys([*detour, pip], True)
+                if len(pips) < DETOUR_PIPS:
+                    heapq.heappush(queue, (longer, [*wires, source], [*pips, step]))
+            elif source in net.wires:
+                before = route_to(ctx, net, source)
+                if pip not in before and longer + delay(ctx, before) >= least_ps:
+                    return [*pips, step]
+    return []
+
+
+def lengthen(ctx: Any, net: Any, sink: str, locked: Any) -> dict[str, bool]:
+    """Give a route that is too quick a detour, as near to its end as there are free wires.
+
+    Return each pip that changes, and whether it is now in use.
+    """
+    pips = route_to(ctx, net, sink)
+    if delay(ctx, pips) >= RAM_HOLD_PS:
+        return {}
+    for pip in filter(in_switch_box, pips):
+        if steps := detour(ctx, net, pip, RAM_HOLD_PS - delay(ctx, pips[: pips.index(pip)])):
+            ctx.unbindWire(ctx.getPipDstWire(pip))  # unbindPip would corrupt the delays
+            for step in steps:
+                ctx.bindPip(step, net, locked)
+            return {pip: False} | dict.fromkeys(steps, True)
     return {}  # the timing check will say so
 
 
