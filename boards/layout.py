@@ -93,8 +93,10 @@ def place_and_route(netlist: Netlist, board: Board, mhz: float, folder: Path, se
         "polish": str(Path(__file__).with_name("nextpnr_polish.py")),
     }
     (folder / "job.json").write_text(json.dumps(job))
+    # nextpnr refuses a Spartan's name, though it has the die. It reads only the package from this.
+    part = board.part.replace("xc7s", "xc7a")
     arguments = [
-        *("--device", board.part, "--chipdb", tools.chip_database(board)),
+        *("--device", part, "--chipdb", tools.chip_database(board)),
         *("--json", netlist.json.resolve(), "-o", "xdc=pins.xdc"),
         *("--run", Path(__file__).with_name("nextpnr_script.py")),
         *("--freq", f"{mhz:.2f}", "--timing-allow-fail", "--seed", str(seed), *_OPTIONS),
