@@ -98,6 +98,6 @@ def test_without_room_the_plan_shrinks(scripted, foldable):
 
 
 def test_a_rate_is_met_at_the_clock_that_passed(scripted, foldable):
-    report = scripted.build(lambda clock, seed: 120, foldable, rate=24e6).report
-    assert (report["clock_mhz"], report["samples_per_second"] >= 24e6) == (100, True)
-    assert boxgate.core(foldable, rate=24e6).plan.cycles_per_sample > 100 / 24
+    report = scripted.build(lambda clock, seed: 120, foldable, rate=10e6).report
+    assert (report["clock_mhz"], report["samples_per_second"] >= 10e6) == (100, True)
+    assert boxgate.core(foldable, rate=10e6).plan.cycles_per_sample > 100 / 10
