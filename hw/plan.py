@@ -227,7 +227,7 @@ def plan(
 
 def _too_large(model: Model, room: Resources) -> UserError:
     """Say what the smallest plan runs out of, and name a board that has enough."""
-    cure = "train a smaller model: with --compress, a larger --max-loss or fewer features"
+    cure = "train a smaller model: with a larger --max-loss, fewer features or another --model"
     vast = Resources(lut=room.lut * 50, ff=room.ff * 50, dsp=room.dsp, bram18=room.bram18 * 50)
     smallest = _Planner(model, vast, Resources()).within(math.inf)
     if not smallest:

@@ -21,6 +21,7 @@ from boxgate.words import rate
 from hw.blocks.array import Array
 from hw.plan import Plan
 from scripts.markdown import header, row, seconds, timed
+from sw.model.model import Model
 
 TABLES = ((100, 4, 3), (2000, 300, 3), (6000, 30, 40), (50_000, 20, 4))
 """Rows, features and classes: a tiny table, then many features, many classes and many rows."""
@@ -47,6 +48,14 @@ def busy(plan: Plan) -> str:
     return f"{needed / slots:.0%} of {plan.resources.dsp}" if arrays else "unrolled"
 
 
+def planned(model: Model) -> tuple[str, str]:
+    try:
+        plan = plan_for(model, BuildOptions())
+    except boxgate.UserError:
+        return "too large", ""
+    return rate(200e6 / plan.cycles_per_sample), busy(plan)
+
+
 def measure(kind: str, rows: int, features: int, classes: int) -> None:
     shape: Any = {"n_informative": min(features, 16), "n_redundant": 0, "n_clusters_per_class": 2}
     X, y = make_classification(
@@ -54,7 +63,7 @@ def measure(kind: str, rows: int, features: int, classes: int) -> None:
     )
     train, test = (X[:rows], y[:rows]), (X[rows:], y[rows:])
     model, training = timed(partial(boxgate.train, *train, test=test, model=kind))
-    plan, planning = timed(partial(plan_for, model, BuildOptions()))
+    hardware, planning = timed(partial(planned, model))
     peer = PEERS[kind]().fit(X[: min(rows, 12_000)], y[: min(rows, 12_000)])
     batch = np.resize(test[0], (_BATCH_VALUES // features, features))
     few = batch[: _TESTED if kind in ("svm", "knn") else None]  # as these two peers are slow
@@ -65,7 +74,7 @@ def measure(kind: str, rows: int, features: int, classes: int) -> None:
         f"{rows:,} by {features}, {classes} classes",
         *(f"{model.info['accuracy'][key]:.1f}" for key in ("float", "fixed")),
         *(f"{training:.0f}", f"{planning:.1f}", rate(ours), rate(theirs)),
-        *(rate(200e6 / plan.cycles_per_sample), busy(plan)),
+        *hardware,
     )
 
 

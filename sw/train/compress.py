@@ -34,6 +34,8 @@ class Pilot:
         self.sharpness, _ = calibrate(self._held_logits, self._truth)
         self._measurable = measurable(classes)
         self._points = jitter(self._held, self._truth, self.codes, x, _JUDGED_POINTS, rng)
+        self.losses: list[float] = []
+        """Of the students judged so far."""
 
     @cached_property
     def _logits(self) -> np.ndarray:
@@ -58,7 +60,8 @@ class Pilot:
             losses.append(judge.loss(answers))
             likelihoods.append(likelihood)
         proven = proven_loss(self._truth, self._reference, on_rows.argmax(axis=1), self._measurable)
-        return max(float(softmax(likelihoods) @ losses), proven)
+        self.losses.append(max(float(softmax(likelihoods) @ losses), proven))
+        return self.losses[-1]
 
 
 def compress(

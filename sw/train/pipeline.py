@@ -1,5 +1,6 @@
 """Training from end to end: encode, fit, compress, quantise, gate, measure."""
 
+import math
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -24,7 +25,7 @@ from sw.train.measure import check_lengths, measure, truth_of
 from sw.train.options import Options
 from sw.train.quantise import Stages, cheapest, classify, versions
 from sw.train.splits import Split, folds, subsample
-from sw.train.synthetic import jitter
+from sw.train.synthetic import jitter, synthesise
 
 MOST_ROWS = {"svm": 12_000, "knn": 12_000, "linear": 200_000, "perceptron": 200_000}
 _MOST_VALUES = 20_000_000
@@ -171,6 +172,12 @@ def _fit(
         share = 1 - QUANTISING_SHARE - GATE_SHARE * (options.gate != "none")
         with stage("Compressing"):
             compressed = compress(floating, pilot, codes, classes, x, share * options.max_loss, rng)
+        if shown and (needed := min(pilot.losses, default=0) / share) > options.max_loss:
+            say(
+                f"nothing smaller stays inside the accuracy budget, so all "
+                f"{len(floating.centres):,} centres are kept; "
+                f"--max-loss {math.ceil(10 * needed) / 10} would allow fewer"
+            )
     with stage("Quantising"):
         stages = _quantise(floating, compressed, pilot, codes, classes, x, options, rng)
     with stage("Fitting the gate"):
@@ -191,7 +198,11 @@ def _quantise(
     """The narrowest version of `compressed` that stays inside quantising's share of the budget."""
     if isinstance(compressed, Neighbours) and not compressed.moved:
         return next(versions(compressed, x, codes))  # rows are whole numbers already
-    points = jitter(codes, classes, codes, x, _JUDGED_POINTS, rng)
+    if isinstance(compressed, KernelMachine) and not compressed.moved:
+        # Beside a support vector its own term drowns all rounding, as it will not for a new row.
+        points = synthesise(codes, classes, x, _JUDGED_POINTS, rng)
+    else:
+        points = jitter(codes, classes, codes, x, _JUDGED_POINTS, rng)
     logits = pilot.sharpness * floating.logits(points.codes)
     judge = Judge.believing(points, compressed.predict(points.codes), measurable(classes), logits)
     kept = protected(codes, classes, floating.predict)

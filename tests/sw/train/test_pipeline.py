@@ -1,6 +1,9 @@
+import re
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from sklearn.datasets import make_blobs, make_moons
+from sklearn.datasets import make_blobs, make_classification, make_moons
 
 from scripts.datasets import split
 from sw.errors import UserError
@@ -97,3 +100,20 @@ def test_a_class_of_one_row_in_a_hundred_keeps_its_recall():
     model = train(X[kept], y[kept], Options(), (X_test[y_test == 3], y_test[y_test == 3]))
     assert model.centres < model.info["support_vectors"]
     assert model.info["accuracy"]["fixed"] >= model.info["accuracy"]["float"] - 3
+
+
+@pytest.mark.slow
+def test_rounding_support_vectors_of_many_features_stays_inside_the_budget():
+    shape = {"n_informative": 16, "n_redundant": 0, "n_classes": 3, "class_sep": 1.5}
+    X, y = make_classification(4000, 300, random_state=1, **shape)
+    figures = train(X[:2000], y[:2000], Options(**PLAIN), (X[2000:], y[2000:])).info["accuracy"]
+    assert figures["fixed"] > figures["float"] - 0.5
+
+
+@pytest.mark.slow
+def test_where_compression_finds_nothing_the_budget_that_it_names_does(capsys):
+    X, y = make_moons(200, noise=0.3, random_state=0)
+    options = Options(gate="none", max_loss=0.001)
+    whole = train(X, y, options, (X, y))
+    needed = re.search(r"--max-loss ([\d.]+) would", capsys.readouterr().err)[1]
+    assert train(X, y, replace(options, max_loss=float(needed)), (X, y)).centres < whole.centres
