@@ -65,10 +65,10 @@ def measure(kind: str, rows: int, features: int, classes: int) -> None:
     model, training = timed(partial(boxgate.train, *train, test=test, model=kind))
     hardware, planning = timed(partial(planned, model))
     peer = PEERS[kind]().fit(X[: min(rows, 12_000)], y[: min(rows, 12_000)])
-    batch = np.resize(test[0], (_BATCH_VALUES // features, features))
-    few = batch[: _TESTED if kind in ("svm", "knn") else None]  # as these two peers are slow
+    count = _TESTED if kind in ("svm", "knn") else _BATCH_VALUES // features  # those can be slow
+    batch = np.resize(test[0], (count, features))
     ours = len(batch) / seconds(partial(model.predict, batch))
-    theirs = len(few) / seconds(partial(peer.predict, few))
+    theirs = len(batch) / seconds(partial(peer.predict, batch))
     row(
         f"`{kind}`",
         f"{rows:,} by {features}, {classes} classes",

@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -19,6 +20,8 @@ from sw.model.tensor import Ints, Tensor
 MAX_SUM_BITS = 62
 MAX_OPERAND = 2**24
 """What a `Dense` or `Distance` takes in lies in [-MAX_OPERAND, MAX_OPERAND): a DSP's wide port."""
+_LEAST_BLOCK = 4096
+"""Weights that a product of its own has to stand for, to be worth the call."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +86,19 @@ class Dense(Stage):
     def _gain(self) -> float:
         return float(np.abs(self.weights).sum(axis=1, dtype=float).max())
 
+    @cached_property
+    def _blocks(self) -> list[tuple[slice, slice]]:
+        """Outputs, and the inputs that only they use. A one-against-one SVM has a pair a class."""
+        used, (outputs, inputs) = self.weights != 0, self.weights.shape
+        first = np.where(used.any(axis=1), used.argmax(axis=1), inputs)
+        end = np.where(used.any(axis=1), inputs - used[:, ::-1].argmax(axis=1), 0)
+        before, after = np.maximum.accumulate(end), np.minimum.accumulate(first[::-1])[::-1]
+        cuts = np.flatnonzero(before[:-1] <= after[1:])
+        if self.weights.size < _LEAST_BLOCK * len(cuts):
+            cuts = cuts[:0]
+        edges = zip([0, *(cuts + 1), outputs], [0, *before[cuts], inputs], strict=True)
+        return [(slice(a, b), slice(c, d)) for (a, c), (b, d) in pairwise(edges)]
+
     def output(self, x: Tensor) -> Tensor:
         bound = self._gain * _magnitude(x).max() + np.abs(self.bias).max()
         _check_operands(x, self.weights, bound)
@@ -97,7 +113,9 @@ class Dense(Stage):
         bound = self._gain * max(-int(x.min(initial=0)), int(x.max(initial=0)))
         kind = np.float32 if bound < 2**24 else np.float64 if bound < 2**53 else np.int64
         rows = x.astype(kind).reshape(-1, x.shape[-1])
-        sums = (rows @ self.weights.T.astype(kind)).astype(np.int64, copy=False)
+        sums = np.empty((len(rows), len(self.bias)), np.int64)
+        for outputs, inputs in self._blocks:
+            sums[:, outputs] = rows[:, inputs] @ self.weights[outputs, inputs].T.astype(kind)
         sums += self.bias
         return sums.reshape(*x.shape[:-1], len(self.bias))
 

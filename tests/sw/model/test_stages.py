@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.linalg import block_diag
 
 from sw.errors import UserError
 from sw.model.cost import cost, gate_cost, macs
@@ -41,6 +42,14 @@ def test_dense_is_exact_at_any_width_and_reaches_its_range(rng, x_bits, weight_b
     assert (sums == rows.astype(object) @ stage.weights.T.astype(object) + stage.bias).all()
     assert (sums.min(axis=0) == y.low).all()
     assert (sums.max(axis=0) == y.high).all()
+
+
+@given(seeds, st.sampled_from([0.002, 0.05, 1]))
+def test_dense_is_exact_on_blocks_along_the_diagonal(rng, filled):
+    sizes = rng.integers(1, (12, 2000), (rng.integers(2, 6), 2))
+    weights = block_diag(*(rng.integers(-9, 9, s) * (rng.random(s) < filled) for s in sizes))
+    rows, bias = rng.integers(-99, 99, (3, weights.shape[1])), rng.integers(9, size=len(weights))
+    assert (Dense(weights, bias)(rows) == rows @ weights.T + bias).all()
 
 
 @given(seeds)
