@@ -59,7 +59,7 @@ class Layout:
     sdf: str
 
     @classmethod
-    def read(cls, folder: Path, board: Board) -> "Layout":
+    def read(cls, folder: Path, board: Board) -> Layout:
         """Read nextpnr's files. Pips changed after it wrote the FASM are changed there too."""
         layout = json.loads((folder / "layout.json").read_bytes())
         pips = {}

@@ -60,7 +60,7 @@ class Netlist:
     """The cells around the core."""
 
     @classmethod
-    def read(cls, path: Path, core_verilog: Path, top_verilog: Path) -> "Netlist":
+    def read(cls, path: Path, core_verilog: Path, top_verilog: Path) -> Netlist:
         (module,) = json.loads(path.read_bytes())["modules"].values()
         return cls(path, cells_of(module), core_verilog, top_verilog)
 

@@ -25,7 +25,7 @@ class Resources:
     dsp: int = 0
     bram18: int = 0
 
-    def __add__(self, other: "Resources") -> "Resources":
+    def __add__(self, other: Resources) -> Resources:
         return Resources(
             self.lut + other.lut,
             self.ff + other.ff,
@@ -33,15 +33,15 @@ class Resources:
             self.bram18 + other.bram18,
         )
 
-    def __sub__(self, other: "Resources") -> "Resources":
+    def __sub__(self, other: Resources) -> Resources:
         return self + other * -1
 
-    def __mul__(self, times: int) -> "Resources":
+    def __mul__(self, times: int) -> Resources:
         return Resources(self.lut * times, self.ff * times, self.dsp * times, self.bram18 * times)
 
     __rmul__ = __mul__
 
-    def fits(self, other: "Resources") -> bool:
+    def fits(self, other: Resources) -> bool:
         """Whether `other` has at least as much of everything."""
         return (
             self.lut <= other.lut

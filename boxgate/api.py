@@ -59,7 +59,7 @@ def load(path: PathLike) -> Model:
 
 def build(
     model: Model | PathLike, output: PathLike = "build", *, data: Any = None, **options: Any
-) -> "Build":
+) -> Build:
     """Make a signed-off bitstream in the folder `output`, unless that already holds this build.
 
     The core's rate is measured on the samples in `data`. The options are those of `boxgate build`:
@@ -73,7 +73,7 @@ def build(
     return cached_build(model, Path(output), checked, rows)
 
 
-def core(model: Model | PathLike, **options: Any) -> "Core":
+def core(model: Model | PathLike, **options: Any) -> Core:
     """The core as an Amaranth component, planned by `board`, `optimize`, `rate` and `clock`."""
     checked = build_options(**options)
     from boxgate.builder.design import plan_for

@@ -3,7 +3,7 @@
 import math
 import re
 from dataclasses import dataclass, fields
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from boards.table import CLOCKS_MHZ, DEFAULT_BOARD, VCO_MHZ, board, pll_divider
 from sw.errors import UserError
@@ -11,7 +11,6 @@ from sw.train.options import Options
 
 Optimize = Literal["throughput", "area", "latency"]
 Toolchain = Literal["open", "vivado"]
-Settings = TypeVar("Settings", Options, "BuildOptions")
 
 CORE_NAME = "boxgate_core"
 
@@ -72,7 +71,9 @@ def build_options(**given: Any) -> BuildOptions:
 _TAKEN = ("boxgate_top", "boxgate_bench")
 
 
-def _fill(kind: type[Settings], given: dict[str, Any]) -> Settings:
+def _fill[Settings: (Options, BuildOptions)](
+    kind: type[Settings], given: dict[str, Any]
+) -> Settings:
     types = {field.name: field.type for field in fields(kind)}
     for name, value in given.items():
         if name not in types:

@@ -29,7 +29,7 @@ class Simulation:
     longest: Run | None = None
 
     @classmethod
-    def of_build(cls, folder: Path) -> "Simulation":
+    def of_build(cls, folder: Path) -> Simulation:
         build, core = BuildFolder.read(folder), folder / "core.v"
         if not core.is_file():
             raise UserError(f"there is no {core}", REBUILD)

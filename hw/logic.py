@@ -5,13 +5,11 @@ Data registers have no reset and no enable: pipelines run freely, and only `vali
 
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import TypeVar
 
 from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
 
 from sw.model.tensor import bits_for
 
-T = TypeVar("T")
 Limits = tuple[int, int]
 
 LUT_INPUTS = 6
@@ -140,7 +138,7 @@ def levels(count: int, radix: int) -> int:
     return depth
 
 
-def tree(items: Sequence[T], radix: int, combine: Callable[[Sequence[T]], T]) -> T:
+def tree[T](items: Sequence[T], radix: int, combine: Callable[[Sequence[T]], T]) -> T:
     """Combine neighbours, `radix` at a time, until one is left. A level's last may stand alone."""
     while len(items) > 1:
         items = [combine(items[n : n + radix]) for n in range(0, len(items), radix)]

@@ -145,7 +145,7 @@ class _Planner:
             if not boxes or store.samples < 1:
                 continue
             own = store.resources + boxes.resources
-            left = room - own + Resources(*map(min, astuple(own), astuple(self.spare)))
+            left = room - own + Resources(*map(min, astuple(own), astuple(self.spare), strict=True))
             if main := self.main.smallest([flow], cycles / self.misses, left):
                 chains = runs(main.blocks, last_depth=QUEUE_DEPTH), runs(boxes.blocks, last_depth=0)
                 yield Plan(self.model, *chains, store)

@@ -39,7 +39,7 @@ class Path:
     """What the first block's queue adds, if anything comes before it."""
 
     @classmethod
-    def of(cls, blocks: Iterable[Block]) -> "Path":
+    def of(cls, blocks: Iterable[Block]) -> Path:
         path = cls()
         for block in blocks:
             queue = (
@@ -48,7 +48,7 @@ class Path:
             path += cls((block,), block.resources, block.cycles, queue)
         return path
 
-    def __add__(self, other: "Path") -> "Path":
+    def __add__(self, other: Path) -> Path:
         if not (self.blocks and other.blocks):
             return self if self.blocks else other
         resources = self.resources + other.queue + other.resources

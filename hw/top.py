@@ -153,6 +153,6 @@ def reserve(model: Model) -> Resources:
     # Spare lanes at most double a sample. The memory may grow to hold a large one whole.
     if 2 * x.size * x.bits > MOST_WORDS:
         samples = MOST_BLOCKS
-    least_sample = x.positions * sum(map(bits_for, x.low, x.high))
+    least_sample = x.positions * sum(map(bits_for, x.low, x.high, strict=True))
     results = Ram.resources(8, result_depth((2 * y.size * y.bits + 8) / least_sample))
     return _FIXED + results + Resources(lut=2 * result, ff=3 * (beat + result), bram18=samples)

@@ -3,11 +3,8 @@
 import time
 import timeit
 from collections.abc import Callable
-from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
-
-T = TypeVar("T")
 
 
 def row(*cells: object) -> None:
@@ -20,7 +17,7 @@ def header(*cells: object) -> None:
     print("|---" * len(cells) + "|")
 
 
-def timed(work: Callable[[], T]) -> tuple[T, float]:
+def timed[T](work: Callable[[], T]) -> tuple[T, float]:
     """The result, and the processor seconds of all threads, which other programs do not inflate."""
     start = time.process_time()
     return work(), time.process_time() - start

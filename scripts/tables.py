@@ -85,9 +85,15 @@ def boxes(seeds: range) -> None:
                 ]
             runs.append(run[:2] + run[4:])
         means.append(mean := np.mean(runs, axis=0))
-        row(name, *map(format, mean, (".0%", ".2f", ".0%", ".2f", ".0f", ".0f")))
+        row(name, *map(format, mean, (".0%", ".2f", ".0%", ".2f", ".0f", ".0f"), strict=True))
     row(
-        "median", *map(format, np.median(means, axis=0), (".0%", ".2f", ".0%", ".2f", ".0f", ".0f"))
+        "median",
+        *map(
+            format,
+            np.median(means, axis=0),
+            (".0%", ".2f", ".0%", ".2f", ".0f", ".0f"),
+            strict=True,
+        ),
     )
 
 
@@ -118,7 +124,7 @@ def searches(seeds: range) -> None:
                 run += [accuracy(class_numbers(labels, y_test), answers), seconds]
             runs.append(run)
         mean = np.mean(runs, axis=0)
-        row(name, *map(format, mean, (".2f", ".1f") * 3), f"{mean[3] / mean[5]:.1f}")
+        row(name, *map(format, mean, (".2f", ".1f") * 3, strict=True), f"{mean[3] / mean[5]:.1f}")
 
 
 def rare(seeds: range) -> None:

@@ -54,7 +54,7 @@ class Folder:
         try:
             manifest = json.loads((path / MANIFEST).read_bytes())
             self.key, hashes = manifest["key"], dict(manifest["files"])
-        except (OSError, ValueError, KeyError, TypeError):
+        except OSError, ValueError, KeyError, TypeError:
             return  # nothing here counts as ours
         inside = path.resolve()
         self.hashes = {

@@ -117,7 +117,7 @@ def _train(
     label: str | None,
     drop: list[str] | None,
     options: Options,
-) -> "tuple[Model, Dataset]":
+) -> tuple[Model, Dataset]:
     """The model, and the rows to measure its core on."""
     from boxgate.builder.cache import cached_training
     from sw.progress import say

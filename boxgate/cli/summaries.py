@@ -33,7 +33,7 @@ def trained(figures: Figures, output: Path) -> None:
     _say(f"Wrote {output}", _model(figures), f"boxgate build {_quoted(output)}")
 
 
-def built(build: "Build") -> None:
+def built(build: Build) -> None:
     report, folder = build.report, _quoted(build.folder)
     lines = _model(report) | _hardware(report, report["resources"] or report["plan"]["resources"])
     if report["resources"]:

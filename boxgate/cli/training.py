@@ -99,7 +99,7 @@ def example(
     )
 
 
-def digits() -> "tuple[Dataset, Dataset]":
+def digits() -> tuple[Dataset, Dataset]:
     """scikit-learn's digits: 70% to train on, and 30% held out."""
     from sklearn.datasets import load_digits
     from sklearn.model_selection import train_test_split
@@ -119,7 +119,7 @@ def options_in(given: dict[str, Any]) -> Options:
 
 def read_training(
     data: Path, test: Path | None, label: str | None, drop: list[str] | None, options: Options
-) -> "tuple[Dataset, Dataset | None]":
+) -> tuple[Dataset, Dataset | None]:
     from sw.data import read, read_test
 
     labelled, targets = options.taps is None, options.model == "filter"
@@ -148,7 +148,7 @@ def _check_output(output: Path, *inputs: Path | None) -> None:
     check_target(output)
 
 
-def _finish(model: "Model", output: Path, as_json: bool) -> None:
+def _finish(model: Model, output: Path, as_json: bool) -> None:
     from boxgate.report.training import model_figures
 
     model.save(output)

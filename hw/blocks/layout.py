@@ -49,12 +49,12 @@ class Schedule:
     closes: list[bool]
 
     @classmethod
-    def full(cls, folds: int, groups: int) -> "Schedule":
+    def full(cls, folds: int, groups: int) -> Schedule:
         ends = [True] + [False] * (folds - 1)
         return cls([groups] * folds, groups, ends, ends[::-1])
 
     @classmethod
-    def banded(cls, folds: int, first: Ints, last: Ints) -> "Schedule | None":
+    def banded(cls, folds: int, first: Ints, last: Ints) -> Schedule | None:
         """Skip the zeros, if each group needs only beats from where the one before ended."""
         ends = np.maximum.accumulate(last).clip(min=0)
         before = np.concatenate([[-1], ends[:-1]])

@@ -24,7 +24,7 @@ class Entry:
     def word(self) -> Value:
         return Cat(self.key, self.tag)
 
-    def unpack(self, word: Value) -> "Entry":
+    def unpack(self, word: Value) -> Entry:
         return Entry(cast(word, self.key.shape()), word[len(self.key) :])
 
 

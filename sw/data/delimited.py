@@ -83,7 +83,7 @@ class Delimited:
                 separator=self.separator,
                 schema={str(n): pl.String for n in range(cells)},
             )
-        except (pl.exceptions.PolarsError, OSError):
+        except pl.exceptions.PolarsError, OSError:
             return None
         columns, lines = frame.get_columns(), block.count(b"\n")
         inner = block.count(separator) - lines * (cells - 1)

@@ -63,7 +63,7 @@ class Encoder:
             object.__setattr__(self, name, np.broadcast_to(value, self.shape[-1:]).copy())
 
     @classmethod
-    def identity(cls, shape: tuple[int, ...], low: ArrayLike, high: ArrayLike) -> "Encoder":
+    def identity(cls, shape: tuple[int, ...], low: ArrayLike, high: ArrayLike) -> Encoder:
         """Whole numbers pass unchanged."""
         shape = tuple(int(size) for size in shape)
         return cls._linear(shape, shape, 1, 0, low, high, np.clip(0, low, high))
@@ -79,7 +79,7 @@ class Encoder:
         high: ArrayLike,
         shape: tuple[int, ...] | None = None,
         channels_first: bool = False,
-    ) -> "Encoder":
+    ) -> Encoder:
         """The given map. `X` supplies the columns' names, the raw shape and the fill values."""
         data = _training(samples(X))
         raw = data.shape[1:]
@@ -99,7 +99,7 @@ class Encoder:
     @classmethod
     def fit(
         cls, X: Any, *, bits: int = 8, scaling: Scaling = "auto", layout: Layout = "table"
-    ) -> "Encoder":
+    ) -> Encoder:
         """Unsigned codes of at most `bits` bits, with headroom beyond the range of `X`."""
         data = _training(samples(X))
         data = settle(data) if isinstance(data, Table) else data
@@ -125,7 +125,7 @@ class Encoder:
         )
 
     @classmethod
-    def outline(cls, data: np.ndarray | Table) -> "Encoder":
+    def outline(cls, data: np.ndarray | Table) -> Encoder:
         """Only the shape, columns and categories of training data: enough to read more like it."""
         data = _training(data)
         blank = cls._linear(data.shape[1:], data.shape[1:], 0, 0, 0, 0, 0)
@@ -134,7 +134,7 @@ class Encoder:
         return replace(blank, schema=data.schema, categories=data.categories())
 
     @classmethod
-    def _linear(cls, shape: tuple[int, ...], raw: tuple[int, ...], *numbers: Any) -> "Encoder":
+    def _linear(cls, shape: tuple[int, ...], raw: tuple[int, ...], *numbers: Any) -> Encoder:
         given = dict(zip(_PER_CHANNEL, numbers, strict=True))
         return cls(shape=shape, raw_shape=raw, **given)
 

@@ -36,7 +36,7 @@ class Clues:
     """The fewest columns that it can have."""
 
     @classmethod
-    def of(cls, encoder: Encoder | None, label: str | None) -> "Clues":
+    def of(cls, encoder: Encoder | None, label: str | None) -> Clues:
         if not encoder:
             return cls(names=[label] if label and not label.isdecimal() else [], width=2)
         words = {word for each in encoder.categories.values() for word in each}

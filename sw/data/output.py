@@ -1,7 +1,5 @@
 """Writing answers as CSV, and keeping outputs off the inputs."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable

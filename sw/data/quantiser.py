@@ -1,7 +1,5 @@
 """The encoder's inner loop. Every prediction passes here, so it makes few passes, all in cache."""
 
-from __future__ import annotations
-
 import math
 from typing import TYPE_CHECKING
 

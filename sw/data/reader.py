@@ -3,8 +3,6 @@
 Each format's library is imported only when a file needs it.
 """
 
-from __future__ import annotations
-
 import gzip
 import math
 import os

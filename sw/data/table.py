@@ -1,11 +1,9 @@
 """Samples in memory: a numeric array, or a `Table` of columns. Frames and lists become these."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,7 +13,7 @@ from sw.errors import UserError
 if TYPE_CHECKING:
     import polars as pl
 
-Column: TypeAlias = "np.ndarray | pl.Series"
+type Column = np.ndarray | pl.Series
 """Numbers, with NaN where one is missing; or text, with null."""
 
 

@@ -24,7 +24,7 @@ class BuildFolder:
     baud: int
 
     @classmethod
-    def read(cls, folder: str | os.PathLike[str]) -> "BuildFolder":
+    def read(cls, folder: str | os.PathLike[str]) -> BuildFolder:
         path = Path(folder)
         try:
             report = json.loads((path / "report.json").read_bytes())

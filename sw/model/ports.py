@@ -94,7 +94,7 @@ class Ports:
     results: Flow
 
     @classmethod
-    def of(cls, model: Model, sample_lanes: int, score_lanes: int) -> "Ports":
+    def of(cls, model: Model, sample_lanes: int, score_lanes: int) -> Ports:
         scores = Flow(model.tensors[len(model.scoring)], score_lanes)
         results = scores if model.labels is None else Flow(model.tensors[-1], 1)
         return cls(Flow(model.input, sample_lanes), scores, results)

@@ -56,7 +56,7 @@ class Tensor:
     def signed(self) -> bool:
         return self.limits[0] < 0
 
-    def flat(self) -> "Tensor":
+    def flat(self) -> Tensor:
         """The same values as one row."""
         low, high = (np.tile(limit, self.positions) for limit in (self.low, self.high))
         return Tensor((self.size,), low, high)

@@ -144,7 +144,7 @@ class _Climb:
         self.breaches = _breaches(columns, box, last)
         self.within = self._histograms(np.flatnonzero(self.breaches == 0))
 
-    def copy(self) -> "_Climb":
+    def copy(self) -> _Climb:
         twin = object.__new__(_Climb)
         own = {name: getattr(self, name).copy() for name in ("low", "high", "breaches", "within")}
         vars(twin).update(vars(self) | own)

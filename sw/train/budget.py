@@ -55,7 +55,7 @@ class Judge:
     @classmethod
     def believing(
         cls, points: Points, reference: Ints, measurable: np.ndarray, logits: np.ndarray
-    ) -> "Judge":
+    ) -> Judge:
         return cls(points, reference, measurable, softmax(logits, axis=1))
 
     def loss(self, answers: Ints) -> float:

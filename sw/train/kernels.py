@@ -45,7 +45,7 @@ class Kernel:
             power *= inner
         return power
 
-    def stretched(self, factor: float) -> "Kernel":
+    def stretched(self, factor: float) -> Kernel:
         """The same kernel for points that were multiplied by `factor`."""
         gamma = self.gamma / factor ** (1 if self.name == "radial" else 2)
         return Kernel(self.name, float(gamma), self.coef0, self.degree)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -14,7 +13,6 @@ from sw.model.tensor import Ints, Tensor
 from sw.train.classifiers import Classifier, KernelMachine, Linear, Neighbours, Scorer
 
 Stages = tuple[Stage, ...]
-T = TypeVar("T")
 
 _CHUNK_VALUES = 1 << 18
 _CALIBRATION_ROWS = 4000
@@ -52,7 +50,7 @@ def classify(stages: Stages, x: Tensor, codes: np.ndarray) -> Ints:
     return np.concatenate([run(stages, part)[:, 0] for part in parts])
 
 
-def cheapest(choices: Iterable[T], loss: Callable[[T], float], allowed: float) -> T:
+def cheapest[T](choices: Iterable[T], loss: Callable[[T], float], allowed: float) -> T:
     """The first choice that loses no more than `allowed`, or else the one that loses least."""
     tried: list[tuple[float, T]] = []
     for choice in choices:

@@ -57,7 +57,7 @@ class Affine:
     def __call__(self, x: np.ndarray) -> np.ndarray:
         return (x @ self.gain if self.mixes else x * self.gain) + self.offset
 
-    def then(self, after: "Affine") -> "Affine":
+    def then(self, after: Affine) -> Affine:
         if not after.mixes:
             return Affine(self.gain * after.gain, after(self.offset))
         gain = self.gain @ after.gain if self.mixes else self.gain[:, None] * after.gain

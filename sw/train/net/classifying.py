@@ -63,7 +63,7 @@ def train_classifier(X: Any, y: Any, options: Options, test: tuple[Any, Any] | N
         tested = [Encoded(course.rows.codes[rows], np.zeros(len(rows), bool)) for rows in held]
         truth, final = classes[np.concatenate(held)], course.final()
 
-    answers, by_gate = zip(*map(_Fitted.answers, judged, tested), strict=True)
+    answers, by_gate = zip(*map(_Fitted.answers, judged, tested, strict=True), strict=True)
     steps = {
         name: np.concatenate([part.get(name, part["quantising"]) for part in answers])
         for name in ("floating point", "quantising", "gate")[: 3 if final.model.gate else 2]

@@ -64,7 +64,7 @@ class Shape:
         """The most values that a layer takes or gives for one sample."""
         return max(layer.places * max(layer.inputs, layer.outputs) for layer in self.layers)
 
-    def on_array(self) -> "Shape":
+    def on_array(self) -> Shape:
         return Shape(self.pools, tuple(replace(layer, copies=0) for layer in self.layers))
 
 

@@ -64,7 +64,7 @@ class Taught(Labelled):
     setting: Setting
 
     @classmethod
-    def of(cls, codes: np.ndarray, classes: Ints, given: Tensor, options: Options) -> "Taught":
+    def of(cls, codes: np.ndarray, classes: Ints, given: Tensor, options: Options) -> Taught:
         return cls(codes, classes, given, search(codes, classes, options))
 
     def lesson(self, rows: Ints, rng: np.random.Generator) -> Lesson:

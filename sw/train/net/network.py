@@ -56,7 +56,7 @@ class Inlet:
     scale: float
 
     @classmethod
-    def fit(cls, given: Tensor, codes: np.ndarray) -> "Inlet":
+    def fit(cls, given: Tensor, codes: np.ndarray) -> Inlet:
         values = codes[: max(2_000_000 // given.size, 1)].reshape(-1, given.channels).astype(float)
         reach = np.abs(codes.reshape(-1, given.channels).astype(np.int32)).max(axis=0)
         span = np.exp2(np.ceil(np.log2(np.maximum(reach + 1, 2))))

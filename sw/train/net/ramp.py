@@ -33,7 +33,7 @@ class Pace:
     """The width that values start from."""
 
     @classmethod
-    def of(cls, loop: Loop, rows: int, epochs: int | None, *, bits: int) -> "Pace":
+    def of(cls, loop: Loop, rows: int, epochs: int | None, *, bits: int) -> Pace:
         """By default a small network sees a million samples, and a large one five epochs."""
         macs = loop.network.shape.macs
         seen = max(min(_SAMPLES, _PHASE_MACS / macs, 100 * rows), min(5 * rows, 2 * _SAMPLES))

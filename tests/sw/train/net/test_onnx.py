@@ -24,7 +24,7 @@ class Chain:
 
     def add(self, kind, *constants, **options):
         names = [f"c{len(self.tensors) + n}" for n in range(len(constants))]
-        self.tensors += map(numpy_helper.from_array, map(np.asarray, constants), names)
+        self.tensors += map(numpy_helper.from_array, map(np.asarray, constants), names, strict=True)
         result = f"v{len(self.nodes)}"
         self.nodes.append(helper.make_node(kind, [self.name, *names], [result], **options))
         self.name = result
