@@ -81,7 +81,7 @@ def read_bitstream(path: Path, device: Device) -> Positions:
     return np.unique(np.array(found, np.int64))
 
 
-def bit_name(position: int) -> str:
+def bit_name(position: int | np.integer) -> str:
     """A bit as bitread names it."""
     frame, bit = divmod(int(position), FRAME_BITS)
     return f"bit_{frame:08x}_{bit // 32:03}_{bit % 32:02}"

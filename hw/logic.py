@@ -5,6 +5,7 @@ Data registers have no reset and no enable: pipelines run freely, and only `vali
 
 from collections.abc import Callable, Sequence
 from functools import reduce
+from typing import SupportsInt
 
 from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
 
@@ -16,8 +17,8 @@ LUT_INPUTS = 6
 _LOADS = 48
 
 
-def shape_of(low: int, high: int) -> Shape:
-    return Shape(bits_for(low, high), signed=bool(low < 0))
+def shape_of(low: SupportsInt, high: SupportsInt) -> Shape:
+    return Shape(bits_for(low, high), signed=int(low) < 0)
 
 
 def cast(value: Value, shape: Shape) -> Value:

@@ -94,8 +94,8 @@ class Graph:
         digits = np.array(self.digits, np.float32)
         widths = np.array([shape.width for shape in self.shapes])
         found = []
-        for shift in range(min(MAX_SHIFT + 1, digits.shape[2])):
-            a = digits[..., : digits.shape[2] - shift].reshape(len(digits), -1)
+        for shift in range(min(MAX_SHIFT + 1, digits.shape[-1])):
+            a = digits[..., : digits.shape[-1] - shift].reshape(len(digits), -1)
             b = digits[..., shift:].reshape(len(digits), -1)
             both, net = np.abs(a) @ np.abs(b).T, a @ b.T
             narrowest = np.maximum(widths[:, None], widths + shift)

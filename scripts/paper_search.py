@@ -70,4 +70,4 @@ if __name__ == "__main__":
         for table in TABLES:
             means.append(np.mean([compare(table, seed) for seed in SEEDS], axis=0))
             row(table, *(f"{figure:.1f}" for figure in means[-1]))
-    row("mean", *(f"{figure:.1f}" for figure in np.mean(means, axis=0)))
+    row("mean", *(f"{figure:.1f}" for figure in np.mean(np.array(means), axis=0)))

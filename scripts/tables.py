@@ -50,15 +50,15 @@ def budget(seeds: range) -> None:
             scores = figures["float"], info["steps"][1]["accuracy"], figures["fixed"]
             sizes = vectors, model.centres, vectors / model.centres
             runs.append([*scores, balanced - figures["balanced_fixed"], *sizes, info["gate_k"]])
-        means.append(mean := np.mean(runs, axis=0))
+        means.append(mean := np.mean(np.array(runs), axis=0))
         row(
             name,
             *(f"{v:.2f}" for v in mean[:4]),
             *(f"{v:.0f}" for v in mean[4:7]),
             f"{mean[7]:.0%}",
         )
-    ratio = f"median {np.median(means, axis=0)[6]:.0f}"
-    row("mean", *(f"{v:.2f}" for v in np.mean(means, axis=0)[:4]), "", "", ratio, "")
+    ratio = f"median {np.median(np.array(means), axis=0)[6]:.0f}"
+    row("mean", *(f"{v:.2f}" for v in np.mean(np.array(means), axis=0)[:4]), "", "", ratio, "")
 
 
 def boxes(seeds: range) -> None:
@@ -84,13 +84,13 @@ def boxes(seeds: range) -> None:
                     seconds,
                 ]
             runs.append(run[:2] + run[4:])
-        means.append(mean := np.mean(runs, axis=0))
+        means.append(mean := np.mean(np.array(runs), axis=0))
         row(name, *map(format, mean, (".0%", ".2f", ".0%", ".2f", ".0f", ".0f"), strict=True))
     row(
         "median",
         *map(
             format,
-            np.median(means, axis=0),
+            np.median(np.array(means), axis=0),
             (".0%", ".2f", ".0%", ".2f", ".0f", ".0f"),
             strict=True,
         ),
@@ -123,7 +123,7 @@ def searches(seeds: range) -> None:
                 answers = fit_svm(codes, classes, setting).predict(test)
                 run += [accuracy(class_numbers(labels, y_test), answers), seconds]
             runs.append(run)
-        mean = np.mean(runs, axis=0)
+        mean = np.mean(np.array(runs), axis=0)
         row(name, *map(format, mean, (".2f", ".1f") * 3, strict=True), f"{mean[3] / mean[5]:.1f}")
 
 

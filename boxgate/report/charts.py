@@ -56,7 +56,7 @@ def boxes(model: Model, rows: Encoded) -> str | None:
         for axes, box in zip(panels, busiest, strict=False):
             low, high, owner = gate.low[box], gate.high[box], int(gate.owners[box])
             shut_out = ((values < low) | (values > high)).sum(axis=0)
-            pair = np.resize(np.argsort(-shut_out, kind="stable"), 2)
+            pair = np.resize(np.argsort(-shut_out, kind="stable"), 2).tolist()
             _draw_box(axes, values[:, pair], colours, taken_by == box, low[pair], high[pair], owner)
             share = f"answers {hits[box] / len(codes):.0%} as {_short(labels[owner])}"
             axes.set_title(f"Box {box + 1} {share}", loc="left", fontsize=9)

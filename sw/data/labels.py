@@ -21,7 +21,7 @@ _WHICH = "name the column of classes with --label"
 def label_array(y: Any) -> np.ndarray:
     """Labels as a flat array of numbers, truth values or text."""
     array = np.asarray(y, object) if isinstance(y, list | tuple) else np.asarray(y)
-    if array.ndim == 2 and array.shape[1] == 1:
+    if array.shape[1:] == (1,):
         array = array[:, 0]
     if array.ndim != 1:
         raise UserError(

@@ -166,7 +166,7 @@ def samples(X: Any) -> np.ndarray | Table:
             "give real numbers, one sample a row; only a table may hold text",
         )
     cells = np.asarray(X, object)
-    return _table(range(cells.shape[1]), [_column(column) for column in cells.T], len(cells))
+    return _table(range(cells.shape[-1]), [_column(column) for column in cells.T], len(cells))
 
 
 def numbers(X: Any) -> np.ndarray:

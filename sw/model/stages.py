@@ -189,7 +189,7 @@ class Lookup(Stage):
             raise ValueError("a Lookup needs a flat table and shift >= 0")
         if self.interpolate and int(np.abs(self.slopes).max()) << self.shift >> MAX_SUM_BITS:
             raise ValueError(f"interpolating this table needs more than {MAX_SUM_BITS} bits")
-        return Tensor(x.shape, self.table.min(), self.table.max())
+        return Tensor(x.shape, np.array(self.table.min()), np.array(self.table.max()))
 
     def __call__(self, x: Ints) -> Ints:
         offset = x - self.start

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import SupportsInt
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 Ints = NDArray[np.int64]
 
 
-def bits_for(low: int, high: int) -> int:
+def bits_for(low: SupportsInt, high: SupportsInt) -> int:
     """Bits that hold `low` to `high`: two's complement if `low` is negative, else unsigned."""
     low, high = int(low), int(high)
     if low < 0:

@@ -36,7 +36,7 @@ def tune(x: np.ndarray, classes: Ints, options: Options) -> Recipe:
     if options.model == "perceptron":
         return _perceptron(options.seed)
     if options.model == "linear":
-        recipes = [_logistic(C) for C in (0.01, 0.1, 1.0, 10.0, 100.0)]
+        recipes = [_logistic(alpha) for alpha in (100.0, 10.0, 1.0, 0.1, 0.01)]
     else:
         recipes = [_neighbours(k) for k in (1, 3, 5, 9, 15)]
     return _best(recipes, x, classes, np.random.default_rng(options.seed))
@@ -65,8 +65,9 @@ def _linear(estimator: Any, x: np.ndarray, classes: Ints) -> Linear:
     return Linear(bias, Argmax(), weights).recoded(spread / gain, origin)
 
 
-def _logistic(C: float) -> Recipe:
-    return Recipe({"C": C}, lambda *rows: _linear(LogisticRegression(C=C, max_iter=2000), *rows))
+def _logistic(alpha: float) -> Recipe:
+    rule: dict[str, Any] = {"alpha": alpha, "max_iter": 2000}
+    return Recipe({"alpha": alpha}, lambda *rows: _linear(LogisticRegression(**rule), *rows))
 
 
 def _perceptron(seed: int) -> Recipe:
@@ -78,7 +79,7 @@ def _perceptron(seed: int) -> Recipe:
 
 def _neighbours(k: int) -> Recipe:
     def fit(x: np.ndarray, classes: Ints) -> Neighbours:
-        decision = Nearest(classes, min(k, len(x)), classes.max() + 1)
+        decision = Nearest(classes, min(k, len(x)), int(classes.max()) + 1)
         return Neighbours(x.astype(np.float32), decision)
 
     return Recipe({"k": k}, fit)

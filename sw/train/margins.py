@@ -113,7 +113,7 @@ def _train(
         for n, (weights, _) in enumerate(layers):
             size = np.abs(weights)
             now = free[n] & (size >= np.quantile(size[size > 0], 1 - share) if size.any() else True)
-            fixed[n] = np.where(now, _powers_of_two(weights), fixed[n])
+            fixed[n] = np.where(now, _powers_of_two(weights), fixed[n]).astype(np.float32)
             free[n] = free[n] & ~now if share < 1 else np.zeros_like(now)
         layers = learn(400, 0.01, 0.0)
     return layers

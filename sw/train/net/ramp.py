@@ -58,7 +58,7 @@ class Trainee:
     def __init__(self, loop: Loop, pace: Pace, given: Tensor, lesson: Lesson) -> None:
         self.loop, self.pace, self.given, self.lesson = loop, pace, given, lesson
         start = loop.learn(loop.start(pace.bits), lesson, pace.steps)
-        if not all(np.isfinite(weights).all() for weights in start.params.weights):
+        if not all(np.isfinite(np.asarray(weights)).all() for weights in start.params.weights):
             raise UserError("the network's training diverged", "use fewer --layers")
         self._states: dict[tuple[float, ...], State] = {(): start}
         self._checkpoints: dict[tuple[float, ...], Checkpoint] = {}
