@@ -22,7 +22,7 @@ def render(report: dict[str, Any], model: Model, measured: Measured) -> str:
         r=report,
         board=target,
         checks=SIGNOFF,
-        shape=model.input.shape,
+        shape=[size for size in model.input.shape if size > 1] or [1],
         legend=[(label, charts.colour(n)) for n, label in enumerate(labels[:_MOST_CLASSES])],
         classes=len(labels),
         misses=1 - model.gate.k if model.gate else 1,

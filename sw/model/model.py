@@ -1,6 +1,7 @@
 """The integer model. Its arithmetic is the reference that hardware must equal."""
 
 import os
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -15,7 +16,7 @@ from sw.model.gate import MISS, Gate
 from sw.model.stages import Dense, Distance, Lookup, Stage, run, tensors
 from sw.model.tensor import Ints, Tensor
 
-_CHUNK_VALUES = 1 << 18  # small enough to stay in cache
+_CHUNK_VALUES = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -81,22 +82,20 @@ class Model:
 
     def scores(self, codes: np.ndarray) -> Ints:
         """What the main classifier decides on, or a filter's outputs, for encoded samples."""
-        return np.concatenate([run(self.scoring, self._ints(codes[s])) for s in self._cut(codes)])
+        return self._run(self.scoring, codes)
 
     def answer(self, codes: np.ndarray, outside: np.ndarray | None = None) -> Answers:
         """Answer encoded samples. Those marked `outside` saturated, and so miss the gate."""
         if self.labels is None:
             return Answers(self.scores(codes), np.zeros(len(codes), bool))
-        classes = np.full(len(codes), MISS)
-        if self.gate:
-            for rows in self._cut(codes, tensors(self.gate.stages, self.input)):
-                classes[rows] = self.gate(self._ints(codes[rows]))
-            if outside is not None:
-                classes[np.asarray(outside, bool)] = MISS
+        if not self.gate:
+            return Answers(self._run(self.stages, codes)[:, 0], np.zeros(len(codes), bool))
+        chunks = _chunks(codes, self.gate.stages, tensors(self.gate.stages, self.input))
+        classes = np.concatenate([self.gate(chunk) for chunk in chunks])
+        if outside is not None:
+            classes[np.asarray(outside, bool)] = MISS
         by_gate = classes != MISS
-        misses = np.flatnonzero(~by_gate)
-        for rows in self._cut(misses):
-            classes[misses[rows]] = run(self.stages, self._ints(codes[misses[rows]]))[:, 0]
+        classes[~by_gate] = self._run(self.stages, codes[~by_gate])[:, 0]
         return Answers(classes, by_gate)
 
     def decode(self, values: Ints) -> np.ndarray:
@@ -115,9 +114,14 @@ class Model:
 
         save(self, path)
 
-    def _ints(self, codes: np.ndarray) -> Ints:
-        return np.asarray(codes, np.int64).reshape(len(codes), *self.input.shape)
+    def _run(self, stages: Sequence[Stage], codes: np.ndarray) -> Ints:
+        return np.concatenate([run(stages, part) for part in _chunks(codes, stages, self.tensors)])
 
-    def _cut(self, rows: np.ndarray, passing: list[Tensor] | None = None) -> list[slice]:
-        step = max(_CHUNK_VALUES // max(t.size for t in passing or self.tensors), 1)
-        return [slice(start, start + step) for start in range(0, max(len(rows), 1), step)]
+
+def _chunks(codes: np.ndarray, stages: Sequence[Stage], passing: list[Tensor]) -> Iterator[Ints]:
+    """`codes` as `stages` take them, so few at a time that all that is `passing` stays in cache."""
+    step = max(_CHUNK_VALUES // max(tensor.size for tensor in passing), 1)
+    # A Dense widens its input itself, and is quicker from narrow integers.
+    kind = None if stages and isinstance(stages[0], Dense) else np.int64
+    for start in range(0, max(len(codes), 1), step):
+        yield np.asarray(codes[start : start + step], kind).reshape(-1, *passing[0].shape)
