@@ -38,6 +38,7 @@ def icarus(folder, *files):
     return execute(["vvp", "core_tb"], folder)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("core", ["classifier", "smoother"])
 def test_the_testbench_passes_and_can_fail(request, core, tmp_path):
     folder = shutil.copytree(request.getfixturevalue(core), tmp_path / "copy")

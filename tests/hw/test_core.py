@@ -62,6 +62,7 @@ def test_networks_of_random_shapes_are_bit_exact(seed):
     check(plans[rng.integers(len(plans))], samples(rng, x, 5), seed=seed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("optimize", ["throughput", "area"])
 @pytest.mark.parametrize(("decision", "scores"), [(Argmax(), 1), (Vote(3), 6)])
 def test_kernel_models(optimize, decision, scores):
@@ -112,6 +113,7 @@ def test_a_gate_saves_its_share_of_the_cycles(k):
     assert run.cycles_per_sample == pytest.approx(expected, rel=0.05)
 
 
+@pytest.mark.slow
 def test_a_filter_takes_a_value_a_cycle_or_better():
     rng, x = np.random.default_rng(0), Tensor((1, 40, 1), np.array(-128), np.array(127))
     model = model_of(x, [Window((1, 5), padding=(0, 0, 2, 2)), dense(rng, 1, 5, 8)])

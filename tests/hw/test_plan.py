@@ -49,6 +49,7 @@ def test_a_small_model_unrolls_and_a_board_without_dsps_still_folds(svm):
     assert plan(svm, replace(ROOM, dsp=0)).resources.dsp == 0
 
 
+@pytest.mark.slow
 def test_a_model_too_large_names_the_shortage_and_a_board_that_has_room():
     rng, x = np.random.default_rng(0), table(500, 0, 255)
     model = model_of(x, [dense(rng, 600, 500, 8), Argmax()])

@@ -86,6 +86,7 @@ def test_a_network_from_pytorch_agrees_with_onnx_runtime(name):
     assert np.mean(answers == y[1200:]) > 0.9
 
 
+@pytest.mark.slow
 @given(st.data())
 def test_windows_of_any_size_stride_and_padding(tmp_path_factory, data):
     rank = data.draw(st.integers(1, 2))
