@@ -146,6 +146,7 @@ class Debian(Bundle):
         loader = next(usr.glob("lib/*-linux-*/ld-linux*.so.*"))
         command = [str(loader), "--library-path", str(loader.parent), str(usr / "bin" / program)]
         return command, {
+            "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # nextpnr is 5% quicker on huge pages
             "PYTHONHOME": str(usr),
             "PYTHONPATH": "",
             "OPENFPGALOADER_SOJ_DIR": str(usr / "share/openFPGALoader"),
