@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from boards.table import BOARDS, RESOURCE_NAMES
 from boxgate import words
+from sw.remarks import counted
 
 if TYPE_CHECKING:
     from boxgate.builder.folder import Build
@@ -105,10 +106,7 @@ def _hardware(figures: Figures, used: dict[str, int]) -> dict[str, str]:
         figures["latency_cycles"],
         BOARDS[figures["board"]],
     )
-    shares = (
-        f"{used[key]:,} {name.removesuffix('s') if used[key] == 1 else name}"
-        for key, name in RESOURCE_NAMES.items()
-    )
+    shares = (counted(used[key], name.removesuffix("s")) for key, name in RESOURCE_NAMES.items())
     return {
         "core": f"{words.rate(figures['samples_per_second'])} samples/s "
         f"({words.cycles(figures['cycles_per_sample'])} a sample), "

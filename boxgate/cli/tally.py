@@ -13,6 +13,7 @@ from sw.data.labels import class_numbers
 from sw.data.output import AnswerWriter
 from sw.model.model import Answers, Model
 from sw.progress import step
+from sw.remarks import counted
 
 
 class Tally:
@@ -42,7 +43,7 @@ class Tally:
                 advance(len(answers.values))
 
     def summary(self) -> str:
-        parts = [f"{self.rows:,} {'sample' if self.rows == 1 else 'samples'}"]
+        parts = [counted(self.rows, "sample")]
         if self._model.gate and self.rows:
             parts.append(f"{self._by_gate / self.rows:.1%} answered by the gate")
         if self._labelled:

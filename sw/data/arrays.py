@@ -14,10 +14,10 @@ from sw.data.encoder import Encoder
 from sw.data.idx import labels_beside, read_idx
 from sw.data.labels import as_written
 from sw.data.limits import check_size
-from sw.data.remarks import named
 from sw.data.table import Schema, Table, samples
 from sw.errors import UserError
 from sw.progress import say
+from sw.remarks import named
 
 LIBSVM = re.compile(rb"^[-+.\deE]*([ \t]+(qid:\d+|\d+:[-+.\deE]+))+[ \t]*(#.*)?\r?$", re.MULTILINE)
 

@@ -14,10 +14,10 @@ from sw.data.features import counts_rows, names_rows, settle
 from sw.data.labels import as_written
 from sw.data.limits import check_limit
 from sw.data.numerals import Numerals
-from sw.data.remarks import counted, listed, named, quoted
 from sw.data.table import Column, Schema, Table, find, key
 from sw.errors import UserError
 from sw.progress import say
+from sw.remarks import counted, listed, named, quoted
 
 _LABEL_NAMES = ("label", "class", "target")
 _TOTAL = re.compile(r"\s*(grand )?(totals?|sum)\b.*", re.IGNORECASE)

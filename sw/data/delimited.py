@@ -18,9 +18,9 @@ import polars as pl
 
 from sw.data.heading import HEAD_ROWS, Clues, Row, find_heading, is_numeral
 from sw.data.limits import check_limit
-from sw.data.remarks import counted
 from sw.data.table import Schema, Table
 from sw.errors import UserError
+from sw.remarks import counted
 
 BLOCK_BYTES = 1 << 24
 _HEAD_CELLS = 50_000

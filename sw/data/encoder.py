@@ -13,11 +13,11 @@ from numpy.typing import ArrayLike, NDArray
 from sw.data.features import settle
 from sw.data.limits import check_limit, check_size
 from sw.data.quantiser import Quantiser
-from sw.data.remarks import counted, listed, quoted
 from sw.data.scaling import Scaling, choose
 from sw.data.table import Schema, Table, samples
 from sw.errors import UserError
 from sw.progress import say
+from sw.remarks import counted, listed, quoted
 
 Layout = Literal["table", "image", "signal"]
 

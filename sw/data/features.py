@@ -7,10 +7,10 @@ import numpy as np
 
 from sw.data.labels import say_alike
 from sw.data.limits import check_limit
-from sw.data.remarks import listed, named, quoted
 from sw.data.table import Column, Table, find
 from sw.errors import UserError
 from sw.progress import say
+from sw.remarks import listed, named, quoted
 
 _INDEX = re.compile(r"|unnamed: \d+|__index_level_\d+__", re.IGNORECASE)
 _ID = re.compile(

@@ -9,10 +9,10 @@ import numpy as np
 
 from sw.data.cells import MISSING
 from sw.data.encoder import Encoder
-from sw.data.remarks import listed, named
 from sw.data.table import Schema, key
 from sw.errors import UserError
 from sw.progress import say
+from sw.remarks import listed, named
 
 HEAD_ROWS = 200
 _NUMERAL = re.compile(

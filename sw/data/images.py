@@ -14,9 +14,9 @@ from sw.data.dataset import IMAGE_SUFFIXES, Dataset
 from sw.data.encoder import Encoder
 from sw.data.labels import as_written
 from sw.data.limits import check_size
-from sw.data.remarks import counted, named
 from sw.errors import UserError
 from sw.progress import say, step
+from sw.remarks import counted, named
 
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 

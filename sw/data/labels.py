@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from sw.data.limits import check_limit
-from sw.data.remarks import listed, named, quoted
 from sw.data.table import key
 from sw.errors import UserError
 from sw.progress import say
+from sw.remarks import listed, named, quoted
 
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from sw.data.remarks import quoted
 from sw.data.table import Table
 from sw.errors import UserError
+from sw.remarks import quoted
 
 _GAP = "[ '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
 _OTHER = {".": ",", ",": "."}

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, BinaryIO
 import numpy as np
 
 from sw.data.labels import NUMBER, label_texts
-from sw.data.remarks import named
 from sw.errors import UserError
 from sw.progress import say
+from sw.remarks import named
 
 if TYPE_CHECKING:
     from sw.model.model import Answers, Model

@@ -21,10 +21,10 @@ import numpy as np
 from sw.data import arrays
 from sw.data.dataset import IMAGE_SUFFIXES, Dataset
 from sw.data.encoder import Encoded, Encoder, say_filled
-from sw.data.remarks import SHOWN, counted, listed
 from sw.data.table import Table
 from sw.errors import UserError
 from sw.progress import say
+from sw.remarks import SHOWN, counted, listed
 
 if TYPE_CHECKING:
     from sw.data.numerals import Numerals

@@ -8,9 +8,9 @@ import polars as pl
 
 from sw.data.heading import HEAD_ROWS, Clues, find_heading
 from sw.data.limits import check_limit
-from sw.data.remarks import quoted
 from sw.data.table import Schema, Table
 from sw.progress import say
+from sw.remarks import quoted
 
 _BLOCK_CELLS = 1 << 21
 

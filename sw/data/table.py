@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sw.data.remarks import named, quoted
 from sw.errors import UserError
+from sw.remarks import named, quoted
 
 if TYPE_CHECKING:
     import polars as pl

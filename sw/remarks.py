@@ -1,4 +1,4 @@
-"""Wording shared by the messages about data."""
+"""Wording shared by messages."""
 
 from collections.abc import Iterable
 from itertools import islice
