@@ -2,11 +2,11 @@
 
 import json
 import shutil
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from boards import tools, vivado
+from boards import vivado
 from boards.flow import NoRoom
 from boxgate.builder import checks
 from boxgate.builder.closure import Attempt, close_timing
@@ -28,8 +28,10 @@ def build(model: Model, folder: Folder, options: BuildOptions, rows: Encoded | N
     check_baud(options.baud, options.clock_mhz)
     with step("Planning"):
         design = Design(plan_for(model, options), options)
-    _prepare(design)
-    key = build_key(model, options, rows)
+    with ThreadPoolExecutor(1) as beside:
+        generated = beside.submit(_generate, design)
+        key = build_key(model, options, rows)  # which also installs the tools
+    generated.result()
     with folder.workspace() as work:
         design, measured, attempts = _realise(design, work, rows)
         with step("Writing the report"):
@@ -41,20 +43,9 @@ def build(model: Model, folder: Folder, options: BuildOptions, rows: Encoded | N
         folder.publish(_products(work), key, model)
 
 
-def _prepare(design: Design) -> None:
-    """Generate the core's Verilog. On first use, both bundles of tools install meanwhile."""
-
-    def generate() -> str:
-        with step("Generating the Verilog"):
-            return design.core
-
-    with ThreadPoolExecutor(2) as beside:
-        jobs: list[Future[object]] = [beside.submit(generate)]
-        if design.options.open_flow:
-            jobs.append(beside.submit(tools.find, "nextpnr"))
-        tools.find("yosys")
-    for job in jobs:
-        job.result()
+def _generate(design: Design) -> str:
+    with step("Generating the Verilog"):
+        return design.core
 
 
 def _realise(
